@@ -1,0 +1,27 @@
+// A pass over long rows, first step: the histogram of each tile's digits.
+#version 460
+#extension GL_GOOGLE_include_directive : require
+#include "tile.glsl"
+
+#include "planes.glsl"
+
+shared uint histogram[GPU_RADIX];
+
+void main()
+{
+    if (!find_run())
+        return;
+    gpu_row row = find_tile();
+    open_tile(row.size - row.tile * TILE);
+    uint words[ITEMS];
+    load_digits(row.start + row.tile * TILE, words);
+
+    for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
+        histogram[digit] = 0;
+    barrier();
+    UNROLLED(i, ITEMS) if (holds(i))
+        atomicAdd(histogram[(words[i] >> digit_shift()) & (GPU_RADIX - 1)], 1);
+    barrier();
+    for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
+        U32_AT(run.counts, uint64_t(group) * GPU_RADIX + digit) = histogram[digit];
+}

@@ -1,0 +1,93 @@
+// One stable counting-sort step over a tile, by one byte of each entry.
+#include "tile.glsl"
+
+const uint COUNTERS = SUBGROUPS * GPU_RADIX;
+
+// The exchange holds a histogram for each subgroup while entries are ranked, and then the entries.
+shared uint exchange[TILE > COUNTERS ? TILE : COUNTERS];
+
+uint entries[ITEMS];
+uint places[ITEMS];
+
+uint digit_of(uint entry, uint shift)
+{
+    return (entry >> shift) & (GPU_RADIX - 1);
+}
+
+// The lanes that hold the same digit as this one.
+uvec2 subgroup_match(uint digit)
+{
+    uvec2 peers = uvec2(LANES < 32 ? (1u << (LANES % 32)) - 1 : ~0u, LANES > 32 ? ~0u : 0);
+#if defined(VARIANT_MATCH) && VARIANT_MATCH == 1
+    UNROLLED(bit, 8) {
+        uint set = uint(bitfieldExtract(int(digit), int(bit), 1));
+        peers &= ~(subgroupBallot(set != 0).xy ^ set);
+    }
+#elif defined(VARIANT_MATCH) && VARIANT_MATCH == 2
+    uint low = ~0u, high = ~0u;
+    UNROLLED(bit, 4) {
+        uint flip = (LANE & (1u << bit)) != 0 ? 0u : ~0u;
+        low &= subgroupBallot((digit & (1u << bit)) != 0).x ^ flip;
+        high &= subgroupBallot((digit & (16u << bit)) != 0).x ^ flip;
+    }
+    peers.x = subgroupShuffle(low, digit & 15) & subgroupShuffle(high, digit >> 4);
+#else
+    UNROLLED(bit, 8) {
+        bool set = (digit & (1u << bit)) != 0;
+        peers &= subgroupBallot(set).xy ^ (set ? 0u : ~0u);
+    }
+#endif
+    return peers;
+}
+
+// Turns each subgroup's counts into the place of its first entry with each digit.
+void scan_counters()
+{
+    uint bin = THREAD * BINS;
+    uint total = 0;
+    if (bin < GPU_RADIX) {
+        for (uint j = 0; j < BINS * SUBGROUPS; j++)
+            total += exchange[j % SUBGROUPS * GPU_RADIX + bin + j / SUBGROUPS];
+    }
+    uint place = workgroup_exclusive_add(total);
+    if (bin < GPU_RADIX) {
+        for (uint j = 0; j < BINS * SUBGROUPS; j++) {
+            uint at = j % SUBGROUPS * GPU_RADIX + bin + j / SUBGROUPS;
+            uint count = exchange[at];
+            exchange[at] = place;
+            place += count;
+        }
+    }
+}
+
+// Fills `places`, and leaves in exchange[d] the place of the first entry with digit d.
+// The caller puts a barrier between this and any other use of the exchange.
+void rank_entries(uint shift)
+{
+    uint counters = SUBGROUP * GPU_RADIX;
+    for (uint digit = 0; digit < GPU_RADIX; digit += LANES)
+        exchange[counters + digit + LANE] = 0;
+    subgroup_sync();
+
+    EACH_ITEM(i) {
+        uint digit = digit_of(entries[i], shift);
+        uvec2 peers = subgroup_match(digit);
+#ifdef VARIANT_ATOMIC
+        uint below = subgroup_count(peers & gl_SubgroupLtMask.xy);
+        uint seen = 0;
+        if ((peers & gl_SubgroupGtMask.xy) == uvec2(0))
+            seen = atomicAdd(exchange[counters + digit], below + 1);
+        places[i] = subgroupShuffle(seen, findMSB(peers.x)) + below;
+#else
+        places[i] = exchange[counters + digit] + subgroup_count(peers & gl_SubgroupLtMask.xy);
+        subgroup_sync();
+        if ((peers & gl_SubgroupGtMask.xy) == uvec2(0))
+            exchange[counters + digit] = places[i] + 1;
+        subgroup_sync();
+#endif
+    }
+    barrier();
+    scan_counters();
+    barrier();
+    EACH_ITEM(i) places[i] += exchange[counters + digit_of(entries[i], shift)];
+}

@@ -1,0 +1,105 @@
+// A pass over long rows, third step: each tile is sorted by its digit in shared memory, and written
+// to where the scan says. The first pass reads no indices, and the last writes no keys.
+#version 460
+#extension GL_GOOGLE_include_directive : require
+#include "rank.glsl"
+
+#include "planes.glsl"
+
+// What to add to a place in the sorted tile, by its digit, to get the place in the row.
+shared uint offsets[GPU_RADIX];
+
+gpu_row row;
+uint targets[ITEMS];
+
+// Where in the row this tile's keys with `digit` go: the sum along the scan's tree.
+uint scanned_place(uint digit)
+{
+    uint place = U32_AT(run.counts, uint64_t(group) * GPU_RADIX + digit);
+    uint64_t level = run.counts;
+    for (uint tiles = run.tiles, tile = row.tile; tiles > GPU_SCAN_FAN;) {
+        level += uint64_t(run.rows * tiles) * GPU_RADIX * 4;
+        tiles = divide_up(tiles, GPU_SCAN_FAN);
+        tile /= GPU_SCAN_FAN;
+        place += U32_AT(level, (group / run.tiles * tiles + tile) * GPU_RADIX + digit);
+    }
+    return place;
+}
+
+uint sorted_place(uint item)
+{
+    return item * THREADS + THREAD;
+}
+
+// Puts the entries in order in the exchange, and starts to fetch the next plane to move.
+void exchange_entries(uint next_plane)
+{
+    barrier();
+    EACH_ITEM(i) exchange[places[i]] = entries[i];
+    if (next_plane > HIGH_PLANE) {
+        // That was the last.
+    } else if (run.pass != 0) {
+        load_plane(next_plane, row.start + row.tile * TILE, entries);
+    } else if (KEY_WORDS == 1 || next_plane == INDEX_PLANE) {
+        UNROLLED(i, ITEMS) entries[i] = row.tile * TILE + position(i);
+    } else {
+        UNROLLED(i, ITEMS) entries[i] = uint(keys[i] >> (32 * (KEY_WORDS - 1)));
+    }
+    barrier();
+}
+
+void store_plane(uint plane)
+{
+    uint64_t address = plane_address(run.target, plane, row.start);
+    EACH_ITEM(i) if (sorted_place(i) < tile_length)
+        U32_AT(address, targets[i]) = exchange[sorted_place(i)];
+}
+
+void store_last_pass()
+{
+    uint start[ITEMS];
+    bool present[ITEMS];
+    UNROLLED(i, ITEMS) {
+        present[i] = sorted_place(i) < tile_length && targets[i] < run.limit;
+        start[i] = row.start;
+        entries[i] = exchange[sorted_place(i)];
+        targets[i] += row.result;
+    }
+    store_results(targets, start, entries, present);
+}
+
+void main()
+{
+    if (!find_run())
+        return;
+    row = find_tile();
+    open_tile(row.size - row.tile * TILE);
+    load_digits(row.start + row.tile * TILE, entries);
+    for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
+        offsets[digit] = scanned_place(digit);
+
+    uint shift = digit_shift(), plane = digit_plane();
+    rank_entries(shift);
+    for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
+        offsets[digit] -= exchange[digit];
+
+    exchange_entries(plane - 1);
+    bool last = run.pass + 1 == run.key_size;
+    bool spent = last || shift == 24;
+    uint64_t address = plane_address(run.target, plane, row.start);
+    EACH_ITEM(i) {
+        uint entry = exchange[sorted_place(i)];
+        targets[i] = offsets[digit_of(entry, shift)] + sorted_place(i);
+        if (!spent && sorted_place(i) < tile_length)
+            U32_AT(address, targets[i]) = entry;
+    }
+    if (KEY_WORDS == 2 && plane > HIGH_PLANE) {
+        exchange_entries(INDEX_PLANE);
+        store_plane(HIGH_PLANE);
+    }
+    exchange_entries(~0u);
+    if (last)
+        store_last_pass();
+    else
+        store_plane(INDEX_PLANE);
+}
