@@ -1,0 +1,77 @@
+# make            builds build/argsortd, and names any package that is missing
+# make run        installs missing packages, builds and serves; flags go in ARGS
+# make test       installs missing packages and runs every test; needs no GPU
+# make bench      times the kernels beside their peers; flags go in ARGS
+# make install    honours PREFIX and DESTDIR
+
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O3 -g
+
+LIBRARIES := libmicrohttpd libcjson vulkan zlib liblz4 libzstd
+ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -I. -isystem $(BUILD)/generated \
+	$(CFLAGS) $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
+LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
+
+# The CPU kernels are compiled once for each instruction set and word size.
+INSTRUCTIONS := portable $(if $(filter x86_64,$(shell uname -m)),avx2 avx512)
+FLAGS_avx2 := -mavx2 -mbmi2
+FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
+KERNELS := $(foreach set,$(INSTRUCTIONS),$(BUILD)/core/cpu/kernels-$(set)-32.o \
+	$(BUILD)/core/cpu/kernels-$(set)-64.o)
+
+CORE := $(filter-out %/cpu/kernels.o,$(call objects,core/*.c core/*/*.c)) $(KERNELS)
+API := $(call objects,api/*.c api/*/*.c)
+DAEMON := $(call objects,daemon/*.c)
+SHADERS := $(basename $(notdir $(wildcard shaders/*.comp)))
+SPIRV := $(foreach name,$(SHADERS),$(BUILD)/generated/$(name)_1.h $(BUILD)/generated/$(name)_2.h)
+
+.PHONY: all run install clean have-packages
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/argsortd
+
+$(BUILD)/argsortd: $(DAEMON) $(API) $(CORE)
+	$(LINK)
+
+have-packages:
+	@deploy/packages.sh check build
+
+$(BUILD)/%.o: %.c | have-packages
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels.c | have-packages
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(FLAGS_$(firstword $(subst -, ,$*))) \
+		-DINSTRUCTIONS=$(subst -, -DWORD_BITS=,$*) -MMD -MP -c -o $@ $<
+
+$(BUILD)/core/vulkan/kernels.o: $(BUILD)/generated/spirv.h
+$(BUILD)/api/openapi.o: api/openapi.json
+
+$(BUILD)/generated/spirv.h: $(SPIRV)
+	cat $^ | grep -v '^#pragma' >$@
+
+# NAME_1.h and NAME_2.h are shaders/NAME.comp for keys of one word and of two.
+$(SPIRV): $(BUILD)/generated/%.h: $(wildcard shaders/*) | have-packages
+	@mkdir -p $(@D)
+	glslangValidator --quiet --target-env vulkan1.2 -DKEY_WORDS=$(lastword $(subst _, ,$*)) \
+		--vn spirv_$* -o $@ shaders/$(firstword $(subst _, ,$*)).comp
+
+run:
+	@deploy/packages.sh install build
+	@$(MAKE) all
+	$(BUILD)/argsortd $(ARGS)
+
+install: all
+	install -D -m 755 $(BUILD)/argsortd $(DESTDIR)$(PREFIX)/bin/argsortd
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

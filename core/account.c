@@ -1,0 +1,116 @@
+#include "core/account.h"
+
+#include "core/numbers.h"
+
+#include <string.h>
+
+bool account_could_hold(struct account *account, size_t size)
+{
+    // An eighth is set aside for rounding in the pool, so that a job that passes does get to run.
+    size_t most = pool_limit(account->pool) / 8 * 7;
+    if (size <= most && account->held + size <= most)
+        return true;
+    return error_set(account->error, ERROR_TOO_LARGE,
+                     "the job needs at least %zu MiB, and --memory allows one job %zu MiB",
+                     account->held / MIB + divide_up(size, MIB), most / MIB);
+}
+
+bool account_refuse(struct account *account)
+{
+    return error_set(account->error, ERROR_BUSY,
+                     "the memory budget (--memory) is taken by other jobs; try again shortly");
+}
+
+static void *acquire(struct account *account, size_t size,
+                     struct buffer *(*take)(struct pool *, size_t))
+{
+    if (!account_could_hold(account, size))
+        return NULL;
+    struct buffer *buffer = take(account->pool, size);
+    if (!buffer) {
+        account_refuse(account);
+        return NULL;
+    }
+    buffer->next = account->buffers;
+    account->buffers = buffer;
+    account->held += buffer->capacity;
+    return buffer_data(buffer);
+}
+
+void *account_alloc(struct account *account, size_t size)
+{
+    return acquire(account, size, pool_take);
+}
+
+void *account_alloc_zeroed(struct account *account, size_t size)
+{
+    void *data = account_alloc(account, size);
+    return data ? memset(data, 0, size) : NULL;
+}
+
+void *account_resize(struct account *account, void *data, size_t used, size_t size)
+{
+    void *moved = account_alloc(account, size);
+    if (moved && data) {
+        memcpy(moved, data, used);
+        account_free(account, data);
+    }
+    return moved;
+}
+
+void *account_alloc_unfilled(struct account *account, size_t size)
+{
+    return acquire(account, size, pool_take_unfilled);
+}
+
+bool account_fill(struct account *account, void *data, size_t filled, size_t reserve)
+{
+    return pool_fill(account->pool, account_find(account, data), filled, reserve) ||
+           account_refuse(account);
+}
+
+static bool holds(const struct buffer *buffer, const void *data)
+{
+    return (uintptr_t)data - (uintptr_t)buffer_data(buffer) < buffer->capacity;
+}
+
+struct buffer *account_find(const struct account *account, const void *data)
+{
+    struct buffer *buffer = account->buffers;
+    while (buffer && !holds(buffer, data))
+        buffer = buffer->next;
+    return buffer;
+}
+
+static struct buffer *unlink_buffer(struct account *account, struct buffer **link)
+{
+    struct buffer *buffer = *link;
+    *link = buffer->next;
+    account->held -= buffer->capacity;
+    return buffer;
+}
+
+struct buffer *account_detach(struct account *account, const void *data)
+{
+    for (struct buffer **link = &account->buffers; *link; link = &(*link)->next)
+        if (holds(*link, data))
+            return unlink_buffer(account, link);
+    return NULL;
+}
+
+void account_free(struct account *account, const void *data)
+{
+    struct buffer *buffer = account_detach(account, data);
+    if (buffer)
+        pool_return(account->pool, buffer);
+}
+
+void account_free_others(struct account *account, const void *kept)
+{
+    for (struct buffer **link = &account->buffers; *link;) {
+        if (holds(*link, kept))
+            link = &(*link)->next;
+        else
+            pool_return(account->pool, unlink_buffer(account, link));
+    }
+}

@@ -1,0 +1,41 @@
+// All the memory of one job, drawn from the pool and returned together.
+// An account is used by one thread at a time, and passes between threads with its job.
+#ifndef CORE_ACCOUNT_H
+#define CORE_ACCOUNT_H
+
+#include "core/error.h"
+#include "core/pool.h"
+
+struct account {
+    struct pool *pool;
+    struct error *error; // where a refusal is explained
+    struct buffer *buffers;
+    size_t held;
+};
+
+// Whether the job could hold `size` bytes more if it had the pool to itself.
+bool account_could_hold(struct account *account, size_t size);
+
+// Refuses the job for want of memory at this moment. Returns false.
+bool account_refuse(struct account *account);
+
+// Page-aligned memory with another job's bytes in it, or NULL with the error set.
+void *account_alloc(struct account *account, size_t size);
+void *account_alloc_zeroed(struct account *account, size_t size);
+
+// Moves the first `used` bytes of `data`, which may be NULL, to a block of `size`.
+void *account_resize(struct account *account, void *data, size_t used, size_t size);
+
+// As pool_take_unfilled and pool_fill, for a body that is charged as it arrives.
+void *account_alloc_unfilled(struct account *account, size_t size);
+bool account_fill(struct account *account, void *data, size_t filled, size_t reserve);
+
+// These take a pointer to anywhere in a block.
+struct buffer *account_find(const struct account *account, const void *data);
+struct buffer *account_detach(struct account *account, const void *data);
+void account_free(struct account *account, const void *data);
+
+// Frees every block but the one that holds `kept`, which may be NULL.
+void account_free_others(struct account *account, const void *kept);
+
+#endif

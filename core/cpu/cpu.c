@@ -1,0 +1,95 @@
+#include "core/cpu/cpu.h"
+
+#include "core/cpu/long_row.h"
+#include "core/cpu/scratch.h"
+#include "core/tuning.h"
+
+extern const struct cpu_kernels cpu_kernels_portable_32, cpu_kernels_portable_64,
+    cpu_kernels_avx2_32, cpu_kernels_avx2_64, cpu_kernels_avx512_32, cpu_kernels_avx512_64;
+
+const char *const instruction_names[] = {"portable", "avx2", "avx512"};
+
+static const struct cpu_kernels *const kernel_sets[][2] = {
+    [INSTRUCTIONS_PORTABLE] = {&cpu_kernels_portable_32, &cpu_kernels_portable_64},
+#ifdef __x86_64__
+    [INSTRUCTIONS_AVX2] = {&cpu_kernels_avx2_32, &cpu_kernels_avx2_64},
+    [INSTRUCTIONS_AVX512] = {&cpu_kernels_avx512_32, &cpu_kernels_avx512_64},
+#endif
+};
+
+enum instructions cpu_best_instructions(void)
+{
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
+        return INSTRUCTIONS_PORTABLE;
+    bool wide = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                __builtin_cpu_supports("avx512dq");
+    return wide ? INSTRUCTIONS_AVX512 : INSTRUCTIONS_AVX2;
+#else
+    return INSTRUCTIONS_PORTABLE;
+#endif
+}
+
+struct cached_rows {
+    const struct cpu_kernels *kernels;
+    const struct sort *sort;
+    struct scratch scratch;
+};
+
+// A grain takes the rows that begin within it.
+static void sort_cached_rows(void *context, struct grain grain)
+{
+    const struct cached_rows *work = context;
+    const struct rows *rows = &work->sort->rows;
+    struct workspace space = scratch_slot(&work->scratch, grain.slot);
+    work->kernels->sort_rows(work->sort, rows_from(rows, grain.begin), rows_from(rows, grain.end),
+                             space.sides, space.order);
+}
+
+static size_t grain_of(const struct rows *rows)
+{
+    return rows->offsets ? TUNE_CPU_GRAIN : max_size(TUNE_CPU_GRAIN, rows->length);
+}
+
+bool cpu_sort(const struct cpu_engine *engine, const struct sort *sort)
+{
+    const struct rows *rows = &sort->rows;
+    const struct cpu_kernels *kernels = kernel_sets[engine->instructions][sort->code.size == 8];
+    if (rows_total(&sort->kept) == 0)
+        return true;
+
+    if (rows->offsets || rows->length <= TUNE_CPU_CACHED) {
+        struct cached_rows work = {kernels, sort, {0}};
+        size_t slots = workers_slots(engine->workers, rows_total(rows), grain_of(rows));
+        if (rows->length > TUNE_CPU_LEAF &&
+            !scratch_alloc(&work.scratch, sort->account, slots,
+                           min_size(rows->length, TUNE_CPU_CACHED), kernels->word_size))
+            return false;
+        workers_for(engine->workers, rows_total(rows), grain_of(rows), sort_cached_rows, &work);
+        account_free(sort->account, work.scratch.memory);
+    }
+    for (size_t row = 0; rows->length > TUNE_CPU_CACHED && row < rows->count; row++)
+        if (rows_length(rows, row) > TUNE_CPU_CACHED &&
+            !long_row_sort(kernels, engine->workers, sort, row))
+            return false;
+    return true;
+}
+
+int64_t cpu_estimate_work(const struct sort *sort)
+{
+    const struct rows *rows = &sort->rows;
+    size_t cost = rows->length <= TUNE_CPU_LEAF ? TUNE_CPU_SHORT_KEY_PS : TUNE_CPU_LONG_KEY_PS;
+    if (sort->kept.length <= min_size(TUNE_CPU_LEAF / 2, rows->length / TUNE_CPU_SELECT_RATIO))
+        cost = TUNE_CPU_SHORT_KEY_PS / 4;
+    if (sort->code.size == 8)
+        cost += cost / 2;
+    return (int64_t)((rows_total(rows) + rows->count) * cost / 1000);
+}
+
+int64_t cpu_estimate_time(const struct cpu_engine *engine, const struct sort *sort)
+{
+    const struct rows *rows = &sort->rows;
+    size_t grain = rows->length > TUNE_CPU_CACHED ? TUNE_CPU_GRAIN : grain_of(rows);
+    size_t threads = max_size(1, workers_slots(engine->workers, rows_total(rows), grain));
+    return cpu_estimate_work(sort) / (int64_t)threads + (threads > 1 ? TUNE_CPU_HAND_OFF_NS : 0);
+}

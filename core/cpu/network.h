@@ -1,0 +1,162 @@
+// A bitonic sorting network for uint32, over the widest vectors that the compiler is allowed.
+// Every comparison sends the lesser value down, so a partner beyond the end is simply left out.
+#ifndef CORE_CPU_NETWORK_H
+#define CORE_CPU_NETWORK_H
+
+#include "core/numbers.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#define LIST_4(f, x, n) f(x, n), f(x, (n) + 1), f(x, (n) + 2), f(x, (n) + 3)
+#define LIST_8(f, x, n) LIST_4(f, x, n), LIST_4(f, x, (n) + 4)
+
+#if defined(__AVX512F__)
+#define LANES 16U
+#define EACH_LANE(f, x) LIST_8(f, x, 0), LIST_8(f, x, 8)
+#define VECTOR_MIN(a, b) ((vector)_mm512_min_epu32((__m512i)(a), (__m512i)(b)))
+#define VECTOR_MAX(a, b) ((vector)_mm512_max_epu32((__m512i)(a), (__m512i)(b)))
+#elif defined(__AVX2__)
+#define LANES 8U
+#define EACH_LANE(f, x) LIST_8(f, x, 0)
+#define VECTOR_MIN(a, b) ((vector)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
+#define VECTOR_MAX(a, b) ((vector)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
+#else
+#define LANES 4U
+#define EACH_LANE(f, x) LIST_4(f, x, 0)
+#define VECTOR_MIN(a, b) ((a) ^ (((a) ^ (b)) & (vector)((b) < (a))))
+#define VECTOR_MAX(a, b) ((b) ^ (((a) ^ (b)) & (vector)((b) < (a))))
+#endif
+
+typedef uint32_t vector __attribute__((vector_size(LANES * sizeof(uint32_t)), may_alias));
+
+#define BLOCK ((size_t)8) // vectors that are sorted in registers
+#define IN_REGISTERS static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+
+#define PARTNER(mask, lane) (((lane) ^ (mask)) % LANES)
+#define KEEPER(bit, lane) ((lane) & (bit) ? LANES + (lane) : (lane))
+
+// Orders each lane with lane ^ mask; of the two, the one with `bit` set keeps the greater value.
+#define ORDER_LANES(v, mask, bit)                                                                  \
+    if ((mask) < LANES) {                                                                          \
+        vector other = __builtin_shufflevector(v, v, EACH_LANE(PARTNER, mask));                    \
+        (v) = __builtin_shufflevector(VECTOR_MIN(v, other), VECTOR_MAX(v, other),                  \
+                                      EACH_LANE(KEEPER, bit));                                     \
+    }
+
+IN_REGISTERS vector sort_lanes(vector v)
+{
+    ORDER_LANES(v, 1, 1)
+
+    ORDER_LANES(v, 3, 2)
+    ORDER_LANES(v, 1, 1)
+#if LANES > 4
+    ORDER_LANES(v, 7, 4)
+    ORDER_LANES(v, 2, 2)
+    ORDER_LANES(v, 1, 1)
+#endif
+#if LANES > 8
+    ORDER_LANES(v, 15, 8)
+    ORDER_LANES(v, 4, 4)
+    ORDER_LANES(v, 2, 2)
+    ORDER_LANES(v, 1, 1)
+#endif
+    return v;
+}
+
+IN_REGISTERS vector merge_lanes(vector v)
+{
+    ORDER_LANES(v, 8, 8)
+    ORDER_LANES(v, 4, 4)
+    ORDER_LANES(v, 2, 2)
+    ORDER_LANES(v, 1, 1)
+    return v;
+}
+
+IN_REGISTERS void order(vector *low, vector *high)
+{
+    vector a = *low, b = *high;
+    *low = VECTOR_MIN(a, b);
+    *high = VECTOR_MAX(a, b);
+}
+
+// The first step of a merge. The greater values may stay mirrored: they are bitonic either way.
+IN_REGISTERS void order_mirrored(vector *low, vector *high)
+{
+    *high = __builtin_shufflevector(*high, *high, EACH_LANE(PARTNER, LANES - 1));
+    order(low, high);
+}
+
+// The later steps of merges of `width` vectors, from `distance` down.
+IN_REGISTERS void merge_registers(vector *v, size_t count, size_t distance)
+{
+    UNROLL for (size_t step = BLOCK / 2; step > 0; step /= 2)
+    {
+        UNROLL for (size_t i = 0; i < count; i++) if (step <= distance && !(i & step))
+            order(&v[i], &v[i | step]);
+    }
+    UNROLL for (size_t i = 0; i < count; i++) v[i] = merge_lanes(v[i]);
+}
+
+IN_REGISTERS void sort_block(vector *block, size_t count)
+{
+    vector v[BLOCK];
+    UNROLL for (size_t i = 0; i < count; i++) v[i] = sort_lanes(block[i]);
+    UNROLL for (size_t width = 2; width <= count; width *= 2)
+    {
+        UNROLL for (size_t i = 0; i < count; i++) if (!(i & width / 2))
+            order_mirrored(&v[i], &v[i ^ (width - 1)]);
+        merge_registers(v, count, width / 4);
+    }
+    UNROLL for (size_t i = 0; i < count; i++) block[i] = v[i];
+}
+
+IN_REGISTERS void merge_block(vector *block)
+{
+    vector v[BLOCK];
+    UNROLL for (size_t i = 0; i < BLOCK; i++) v[i] = block[i];
+    merge_registers(v, BLOCK, BLOCK / 2);
+    UNROLL for (size_t i = 0; i < BLOCK; i++) block[i] = v[i];
+}
+
+// Merges the sorted halves of `width` vectors, of which the first `count` exist.
+static inline void merge_vectors(vector *v, size_t width, size_t count)
+{
+    for (size_t i = width / 2; i < count; i++)
+        order_mirrored(&v[width - 1 - i], &v[i]);
+    for (size_t distance = width / 4; distance >= BLOCK; distance /= 2)
+        for (size_t base = distance; base < count; base += 2 * distance)
+            for (size_t i = base; i < min_size(base + distance, count); i++)
+                order(&v[i - distance], &v[i]);
+    for (size_t i = 0; i < count; i += BLOCK)
+        merge_block(v + i);
+}
+
+// The number of values to pass to network_sort for `count` real ones; the rest are UINT32_MAX.
+static inline size_t network_length(size_t count)
+{
+    return count <= BLOCK * LANES ? (size_t)1 << bit_width((count - 1) | (LANES - 1))
+                                  : round_up(count, BLOCK * LANES);
+}
+
+// `values` is aligned to a vector.
+static inline void network_sort(uint32_t *values, size_t length)
+{
+    vector *v = (vector *)values;
+    size_t count = length / LANES;
+    if (count == 1)
+        sort_block(v, 1);
+    else if (count == 2)
+        sort_block(v, 2);
+    else if (count == 4)
+        sort_block(v, 4);
+    for (size_t i = 0; i + BLOCK <= count; i += BLOCK)
+        sort_block(v + i, BLOCK);
+    for (size_t width = 2 * BLOCK; width / 2 < count; width *= 2)
+        for (size_t i = 0; i + width / 2 < count; i += width)
+            merge_vectors(v + i, width, min_size(width, count - i));
+}
+
+#endif

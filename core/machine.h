@@ -1,0 +1,11 @@
+// What this process may use of the machine: its affinity mask and its control groups' limits.
+#ifndef CORE_MACHINE_H
+#define CORE_MACHINE_H
+
+#include <stddef.h>
+
+// `root` is put before /proc and /sys; it is "" outside tests.
+size_t machine_cores(const char *root);
+size_t machine_memory(const char *root);
+
+#endif

@@ -1,0 +1,44 @@
+#include "core/rows.h"
+
+#include "core/numbers.h"
+
+struct rows rows_from_offsets(const uint32_t *offsets, size_t count)
+{
+    uint32_t longest = 0;
+    for (size_t row = 0; row < count; row++) {
+        uint32_t length = offsets[row + 1] - offsets[row];
+        longest = length > longest ? length : longest;
+    }
+    bool equal = longest * count == offsets[count];
+    return (struct rows){count, longest, equal ? NULL : offsets};
+}
+
+size_t rows_from(const struct rows *rows, size_t position)
+{
+    size_t low = 0, high = rows->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (rows_start(rows, middle) < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool rows_cut(const struct rows *rows, size_t limit, struct account *account, struct rows *cut)
+{
+    *cut = *rows;
+    cut->length = min_size(rows->length, limit);
+    if (!rows->offsets || rows->length <= limit)
+        return true;
+
+    uint32_t *offsets = account_alloc(account, (rows->count + 1) * sizeof *offsets);
+    if (!offsets)
+        return false;
+    offsets[0] = 0;
+    for (size_t row = 0; row < rows->count; row++)
+        offsets[row + 1] = offsets[row] + (uint32_t)min_size(rows_length(rows, row), limit);
+    cut->offsets = offsets;
+    return true;
+}

@@ -1,0 +1,249 @@
+#include "core/vulkan/batch.h"
+
+#include "core/numbers.h"
+#include "core/tuning.h"
+
+#include <stdlib.h>
+
+// The table holds the runs, and then the lists of ragged rows.
+#define RUNS_SIZE (BATCH_MOST_DISPATCH_STEPS * sizeof(struct gpu_run))
+#define TABLE_SIZE (RUNS_SIZE + sizeof(struct gpu_row) * 4 * PIECE_MOST_LISTED)
+#define STAGING_SIZE (8 * MIB)
+#define LEAST_SLICE (256 * KIB)
+
+bool batch_create(struct batch *batch, struct heap *heap, struct error *error)
+{
+    const struct device *device = heap->device;
+    batch->heap = heap;
+    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL,
+                                    VK_COMMAND_POOL_CREATE_TRANSIENT_BIT, device->queue_family};
+    VkCommandPool command_pool;
+    if (!VK_TRY(error, vkCreateCommandPool, device->handle, &pool, NULL, &command_pool))
+        return false;
+    batch->command_pool = command_pool;
+
+    VkQueryPoolCreateInfo queries = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                     .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                     .queryCount = 2};
+    VkQueryPool timestamps = VK_NULL_HANDLE;
+    if (device->timestamp_bits &&
+        !VK_TRY(error, vkCreateQueryPool, device->handle, &queries, NULL, &timestamps))
+        return false;
+    batch->timestamps = timestamps;
+
+    batch->table = memory_allocate(heap, MEMORY_TABLE, TABLE_SIZE);
+    if (!batch->table)
+        return error_set(error, ERROR_BUSY, "there is no device memory for a batch's table");
+    VkCommandBufferAllocateInfo buffer = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL,
+                                          command_pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
+    return VK_TRY(error, vkAllocateCommandBuffers, device->handle, &buffer, &batch->commands);
+}
+
+void batch_destroy(struct batch *batch)
+{
+    if (!batch->heap)
+        return;
+    memory_free(batch->heap, batch->table);
+    memory_free(batch->heap, batch->staging);
+    vkDestroyQueryPool(batch->heap->device->handle, batch->timestamps, NULL);
+    vkDestroyCommandPool(batch->heap->device->handle, batch->command_pool, NULL);
+}
+
+void batch_begin(struct batch *batch, uint64_t number)
+{
+    batch->number = number;
+    batch->cost = 0;
+    batch->table_used = RUNS_SIZE;
+    batch->staging_used = batch->dispatch_step_count = batch->copy_count = 0;
+}
+
+static bool take_dispatch(struct batch *batch, const struct step *step)
+{
+    struct row_list *list = step->dispatch.list;
+    if (batch->dispatch_step_count == BATCH_MOST_DISPATCH_STEPS)
+        return false;
+    if (list && list->batch != batch->number) {
+        size_t size = list->count * sizeof *list->entries;
+        if (batch->table_used + size > TABLE_SIZE)
+            return false;
+        memcpy(batch->table->mapped + batch->table_used, list->entries, size);
+        list->offset = (uint32_t)batch->table_used;
+        list->batch = batch->number;
+        batch->table_used += size;
+    }
+    batch->dispatch_steps[batch->dispatch_step_count++] = step;
+    batch->cost += step->cost;
+    return true;
+}
+
+// Gives the slice a place in the staging buffer, and cuts it to the room there.
+static bool stage(struct batch *batch, struct step *slice)
+{
+    struct copy_step *copy = &slice->copy;
+    if (!batch->staging)
+        batch->staging = memory_allocate(batch->heap, MEMORY_STAGING, STAGING_SIZE);
+    if (!batch->staging || batch->staging_used == STAGING_SIZE)
+        return false;
+    copy->imported = (struct place){batch->staging, batch->staging_used};
+    copy->size = min_size(copy->size, STAGING_SIZE - batch->staging_used);
+    if (slice->phase == PHASE_UPLOAD)
+        memcpy(batch->staging->mapped + batch->staging_used, copy->host, copy->size);
+    batch->staging_used += round_up(copy->size, 256);
+    return true;
+}
+
+static bool take_copy(struct batch *batch, struct step *step, int64_t budget)
+{
+    struct step slice = *step;
+    size_t affordable = budget > 0 ? (size_t)budget * 1000 / TUNE_BUS_BYTE_PS : 1;
+    slice.copy.size = min_size(slice.copy.size, round_up(affordable, LEAST_SLICE));
+    if (batch->copy_count == BATCH_MOST_COPIES ||
+        (!slice.copy.imported.memory && !stage(batch, &slice)))
+        return false;
+    batch->copies[batch->copy_count++] = slice;
+
+    size_t size = slice.copy.size;
+    batch->cost += (int64_t)(size * TUNE_BUS_BYTE_PS / 1000);
+    step->copy.host += size;
+    step->copy.imported.offset += size;
+    step->copy.device.offset += size;
+    step->copy.size -= size;
+    return step->copy.size == 0;
+}
+
+bool batch_take(struct batch *batch, struct step *step, int64_t budget)
+{
+    return step_is_copy(step) ? take_copy(batch, step, budget) : take_dispatch(batch, step);
+}
+
+// The last barrier of a batch also orders it before the next, which may go on with its pieces.
+static void record_barrier(const struct batch *batch, bool last)
+{
+    VkPipelineStageFlags stages =
+        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+    VkAccessFlags writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+    VkAccessFlags reads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT |
+                          (last ? VK_ACCESS_HOST_READ_BIT : 0);
+    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, writes, reads | writes};
+    vkCmdPipelineBarrier(batch->commands, stages, stages | (last ? VK_PIPELINE_STAGE_HOST_BIT : 0),
+                         0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
+static void record_copies(const struct batch *batch, unsigned phase)
+{
+    bool uploading = phase == PHASE_UPLOAD;
+    size_t recorded = 0;
+    for (size_t i = 0; i < batch->copy_count; i++) {
+        const struct copy_step *copy = &batch->copies[i].copy;
+        if (batch->copies[i].phase != phase)
+            continue;
+        if (recorded++ == 0 && !uploading)
+            record_barrier(batch, false);
+        struct place from = uploading ? copy->imported : copy->device;
+        struct place to = uploading ? copy->device : copy->imported;
+        vkCmdCopyBuffer(batch->commands, from.memory->buffer, to.memory->buffer, 1,
+                        &(VkBufferCopy){from.offset, to.offset, copy->size});
+    }
+    if (recorded && uploading)
+        record_barrier(batch, false);
+}
+
+static int compare_steps(const void *first, const void *second)
+{
+    const struct step *a = *(const struct step *const *)first;
+    const struct step *b = *(const struct step *const *)second;
+    if (a->phase != b->phase)
+        return a->phase < b->phase ? -1 : 1;
+    // Kernels for longer rows go first, so that short workgroups fill the gaps at the end.
+    return (a->dispatch.kernel < b->dispatch.kernel) - (a->dispatch.kernel > b->dispatch.kernel);
+}
+
+// Merges the steps from `first` that are alike into one dispatch, and returns where they end.
+static size_t record_dispatch(const struct batch *batch, VkPipelineLayout layout, size_t first)
+{
+    const struct step *const *steps = batch->dispatch_steps;
+    VkDeviceAddress table = batch->table->address;
+    struct gpu_dispatch push = {table, table + first * sizeof(struct gpu_run), 0, 0};
+    size_t end = first;
+    for (; end < batch->dispatch_step_count && !compare_steps(&steps[first], &steps[end]); end++) {
+        const struct dispatch_step *step = &steps[end]->dispatch;
+        struct gpu_run run = step->run;
+        run.first_group = push.group_count;
+        run.list = step->list ? step->list->offset : 0;
+        memcpy(batch->table->mapped + end * sizeof run, &run, sizeof run);
+        push.run_count++;
+        push.group_count += step->groups;
+    }
+
+    size_t groups = max_size(push.group_count, 1);
+    size_t height = divide_up(groups, batch->heap->device->limits.maxComputeWorkGroupCount[0]);
+    vkCmdBindPipeline(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE,
+                      steps[first]->dispatch.kernel->pipeline);
+    vkCmdPushConstants(batch->commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push, &push);
+    vkCmdDispatch(batch->commands, (uint32_t)divide_up(groups, height), (uint32_t)height, 1);
+    return end;
+}
+
+static void record_timestamp(const struct batch *batch, uint32_t query)
+{
+    if (!batch->timestamps)
+        return;
+    if (query == 0)
+        vkCmdResetQueryPool(batch->commands, batch->timestamps, 0, 2);
+    vkCmdWriteTimestamp(batch->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, batch->timestamps,
+                        query);
+}
+
+bool batch_submit(struct batch *batch, const struct kernels *kernels, VkSemaphore timeline,
+                  size_t *dispatches, struct error *error)
+{
+    const struct device *device = batch->heap->device;
+    VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                      .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    if (!VK_TRY(error, vkResetCommandPool, device->handle, batch->command_pool, 0) ||
+        !VK_TRY(error, vkBeginCommandBuffer, batch->commands, &begin))
+        return false;
+
+    const struct step **steps = batch->dispatch_steps;
+    qsort(steps, batch->dispatch_step_count, sizeof(const struct step *), compare_steps);
+    record_timestamp(batch, 0);
+    record_copies(batch, PHASE_UPLOAD);
+    for (size_t at = 0; at < batch->dispatch_step_count; ++*dispatches) {
+        if (at > 0 && steps[at]->phase != steps[at - 1]->phase)
+            record_barrier(batch, false);
+        at = record_dispatch(batch, kernels->layout, at);
+    }
+    record_copies(batch, PHASE_DOWNLOAD);
+    record_barrier(batch, true);
+    record_timestamp(batch, 1);
+
+    VkTimelineSemaphoreSubmitInfo value = {.sType =
+                                               VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                           .signalSemaphoreValueCount = 1,
+                                           .pSignalSemaphoreValues = &batch->number};
+    VkSubmitInfo submit = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                           .pNext = &value,
+                           .commandBufferCount = 1,
+                           .pCommandBuffers = &batch->commands,
+                           .signalSemaphoreCount = 1,
+                           .pSignalSemaphores = &timeline};
+    return VK_TRY(error, vkEndCommandBuffer, batch->commands) &&
+           VK_TRY(error, vkQueueSubmit, device->queue, 1, &submit, VK_NULL_HANDLE);
+}
+
+int64_t batch_finish(struct batch *batch)
+{
+    for (const struct step *step = batch->copies; step < batch->copies + batch->copy_count; step++)
+        if (step->phase == PHASE_DOWNLOAD && step->copy.imported.memory == batch->staging)
+            memcpy(step->copy.host, batch->staging->mapped + step->copy.imported.offset,
+                   step->copy.size);
+
+    const struct device *device = batch->heap->device;
+    uint64_t ticks[2];
+    if (!batch->timestamps ||
+        vkGetQueryPoolResults(device->handle, batch->timestamps, 0, 2, sizeof ticks, ticks,
+                              sizeof *ticks, VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
+        return 0;
+    uint64_t elapsed = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - device->timestamp_bits));
+    return (int64_t)((double)elapsed * device->limits.timestampPeriod);
+}

@@ -1,0 +1,67 @@
+// Everything that lives and dies with the device, and the batcher that keeps it fed.
+// There is no timer: an idle device gets a job at once, and jobs that arrive while it is busy form
+// the next batch. One thread uses a context.
+#ifndef CORE_VULKAN_CONTEXT_H
+#define CORE_VULKAN_CONTEXT_H
+
+#include "core/tuning.h"
+#include "core/vulkan/batch.h"
+
+struct job_queue {
+    struct vulkan_job *first, *last;
+};
+
+struct context {
+    struct device device;
+    struct heap heap;
+    struct kernels kernels;
+    VkSemaphore timeline;
+    struct batch batches[TUNE_BATCHES_IN_FLIGHT];
+    uint64_t submitted, completed;
+
+    struct job_queue small, large; // jobs with steps that are in no batch yet
+    struct job_queue ended;        // for the owner to take
+    struct piece *abandoned;       // after a fault, kept until the device is idle
+
+    double slowness; // the device's measured time for each estimated nanosecond
+    int64_t timeout;
+    int64_t progress_time; // when the oldest batch in flight began to be waited for
+};
+
+// Returns once every kernel has run.
+struct context *context_create(const struct vulkan_options *options,
+                               struct vulkan_counters *counters, struct error *error);
+
+// Waits for the device, which after a hang may be for ever.
+void context_destroy(struct context *context);
+
+void context_add(struct context *context, struct vulkan_job *job);
+
+// Collects finished batches and submits new ones, or else waits a moment. False on a fault.
+bool context_advance(struct context *context, struct error *error);
+
+// After a fault, moves every job to `ended`.
+void context_abandon(struct context *context);
+
+static inline bool context_idle(const struct context *context)
+{
+    return context->completed == context->submitted && !context->small.first &&
+           !context->large.first;
+}
+
+static inline void job_queue_push(struct job_queue *queue, struct vulkan_job *job)
+{
+    job->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = job;
+    queue->last = job;
+}
+
+static inline struct vulkan_job *job_queue_pop(struct job_queue *queue)
+{
+    struct vulkan_job *job = queue->first;
+    if (job)
+        queue->first = job->next;
+    return job;
+}
+
+#endif

@@ -1,0 +1,52 @@
+// The compute pipelines, in shapes derived from the device's limits.
+#ifndef CORE_VULKAN_KERNELS_H
+#define CORE_VULKAN_KERNELS_H
+
+#include "core/vulkan/device.h"
+
+enum shader {
+    SHADER_NETWORK,
+    SHADER_RADIX,
+    SHADER_COUNT,
+    SHADER_SCAN,
+    SHADER_SCATTER,
+    SHADER_SELECT
+};
+
+enum { MOST_ROW_KERNELS = 14, MOST_KERNELS = 2 * (MOST_ROW_KERNELS + 4) + 1 };
+
+struct kernel {
+    enum shader shader;
+    unsigned key_words;
+    uint32_t threads, items;
+    uint32_t row; // the longest that it sorts, if it sorts whole rows
+    VkPipeline pipeline;
+};
+
+// The kernels for keys of one width.
+struct kernel_set {
+    const struct kernel *rows; // from the shortest rows to the longest
+    size_t row_classes;
+    const struct kernel *count, *scan, *scatter;
+    const struct kernel *select_small, *select_large;
+};
+
+struct kernels {
+    VkPipelineLayout layout;
+    struct kernel_set sets[2]; // for keys of up to 32 bits, and of 64
+    struct kernel all[MOST_KERNELS];
+    size_t count;
+};
+
+// `kernels` starts zeroed, and is destroyed whether or not it was created. It may not move.
+bool kernels_create(struct kernels *kernels, const struct device *device, const char *cache_path,
+                    struct error *error);
+void kernels_destroy(struct kernels *kernels, const struct device *device);
+
+// The keys that one workgroup holds.
+static inline uint32_t kernel_tile(const struct kernel *kernel)
+{
+    return kernel->threads * kernel->items;
+}
+
+#endif

@@ -1,0 +1,50 @@
+#!/bin/sh
+# The Debian and Ubuntu packages that argsortd needs.
+#   packages.sh check build|test     names the missing ones, and fails if there are any
+#   packages.sh install build|test   installs them
+set -eu
+
+needs() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || printf ' %s' "$package"
+}
+
+missing_for_build() {
+    needs build-essential command -v "${CC:-cc}"
+    needs pkg-config command -v pkg-config
+    needs glslang-tools command -v glslangValidator
+    needs libmicrohttpd-dev pkg-config --exists libmicrohttpd
+    needs libcjson-dev pkg-config --exists libcjson
+    needs libvulkan-dev pkg-config --exists vulkan
+    needs zlib1g-dev pkg-config --exists zlib
+    needs liblz4-dev pkg-config --exists liblz4
+    needs libzstd-dev pkg-config --exists libzstd
+}
+
+missing_for_test() {
+    missing_for_build
+    needs check pkg-config --exists check
+    needs mesa-vulkan-drivers sh -c 'ls /usr/share/vulkan/icd.d/lvp_icd*.json'
+    needs python3-venv python3 -c 'import ensurepip'
+    needs ca-certificates test -d /etc/ssl/certs
+    needs curl command -v curl
+    needs git command -v git
+    needs nodejs command -v node
+    needs openssl command -v openssl
+}
+
+missing=$("missing_for_$2")
+[ -n "$missing" ] || exit 0
+
+if [ "$1" = check ] || ! command -v apt-get >/dev/null; then
+    echo "Missing packages (by their Debian names):$missing" >&2
+    echo "On Debian and Ubuntu, 'make run' and 'make test' install them." >&2
+    exit 1
+fi
+
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+echo "Installing missing packages${sudo:+ with sudo}:$missing"
+$sudo apt-get update -qq
+# shellcheck disable=SC2086 # one word for each package
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

@@ -1,0 +1,253 @@
+// One seeded property suite, run on Vulkan and on the CPU with each instruction set.
+#include "core/numbers.h"
+#include "core/tuning.h"
+#include "tests/unit/rig.h"
+#include "tests/unit/suites.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+
+// Every size class of every device and of the CPU ends at a power of two.
+enum { LONGEST_POWER = 18, LEAST_KEYS = 3000 };
+
+static const enum dtype numeric[] = {DTYPE_FLOAT32,  DTYPE_INT64,  DTYPE_INT16, DTYPE_UINT8,
+                                     DTYPE_FLOAT64,  DTYPE_INT32,  DTYPE_BOOL,  DTYPE_UINT64,
+                                     DTYPE_FLOAT16,  DTYPE_UINT32, DTYPE_TIME,  DTYPE_INT8,
+                                     DTYPE_BFLOAT16, DTYPE_UINT16};
+
+// A length in each family of kernels, on any device.
+static const size_t family_lengths[] = {3, 200, 700, 20000};
+
+static void fill_column(struct job *job, enum dtype dtype, enum pattern pattern)
+{
+    job->columns[0] = (struct column){dtype, random_order(),
+                                      make_keys(job, dtype, pattern, rows_total(&job->rows)), NULL};
+    job->operation = random_below(3) ? OPERATION_ARGSORT : OPERATION_SORT;
+}
+
+static void check_rows(enum dtype dtype, enum pattern pattern, size_t count, size_t length,
+                       size_t limit)
+{
+    struct job job;
+    job_open(&job, 1);
+    job.rows = (struct rows){count, length, NULL};
+    job.limit = limit;
+    fill_column(&job, dtype, pattern);
+    job_check(&job);
+    job_close(&job);
+}
+
+START_TEST(each_side_of_each_size_class)
+{
+    random_seed((uint64_t)_i);
+    for (size_t length = ((size_t)1 << _i) - 1; length <= ((size_t)1 << _i) + 1; length++) {
+        size_t count = length < 20000 ? LEAST_KEYS / (length + 1) + 2 : 1;
+        check_rows(random_below(2) ? DTYPE_FLOAT32 : DTYPE_INT32, EXTREMES, count, length,
+                   NO_LIMIT);
+        check_rows(random_below(2) ? DTYPE_FLOAT64 : DTYPE_UINT64, EXTREMES, count, length,
+                   NO_LIMIT);
+    }
+}
+END_TEST
+
+START_TEST(each_type_and_pattern_in_each_family)
+{
+    random_seed((uint64_t)_i);
+    for (enum pattern pattern = 0; pattern < PATTERNS; pattern++) {
+        for (size_t f = 0; f < COUNT_OF(family_lengths); f++) {
+            size_t length = family_lengths[f] - random_below(family_lengths[f] / 3);
+            check_rows(numeric[_i], pattern, length < 1000 ? 5 : 1, length, NO_LIMIT);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_limit_gives_the_head)
+{
+    static const size_t lengths[] = {20, 257, 1024, 1025, 5000, 40000};
+    random_seed((uint64_t)_i);
+    for (size_t l = 0; l < COUNT_OF(lengths); l++) {
+        size_t length = lengths[l];
+        const size_t limits[] = {0, 1, 10, 64, 256, 257, 1024, 1025, length / 4, length - 1};
+        for (size_t i = 0; i < COUNT_OF(limits); i++)
+            if (random_below(3) == 0)
+                check_rows(numeric[random_below(COUNT_OF(numeric))], (enum pattern)_i,
+                           length < 10000 ? 3 : 2, length, limits[i]);
+    }
+}
+END_TEST
+
+START_TEST(ragged_rows)
+{
+    random_seed((uint64_t)_i);
+    uint32_t lengths[60];
+    for (size_t i = 0; i < COUNT_OF(lengths); i++)
+        lengths[i] = (uint32_t)random_below((size_t)1 << random_below(15));
+    if (_i < 2)
+        lengths[_i * 31] = 280000;
+    struct job job;
+    job_open(&job, 1);
+    job.rows = make_ragged(&job, lengths, COUNT_OF(lengths));
+    job.limit = _i % 2 ? (size_t)1 << random_below(12) : NO_LIMIT;
+    fill_column(&job, numeric[_i], EXTREMES);
+    job_check(&job);
+    job_close(&job);
+}
+END_TEST
+
+START_TEST(more_ragged_rows_than_one_list_holds)
+{
+    enum { COUNT = 150000 };
+    random_seed(1);
+    struct job job;
+    job_open(&job, 1);
+    uint32_t *lengths = job_alloc(&job, COUNT * sizeof *lengths);
+    for (size_t i = 0; i < COUNT; i++)
+        lengths[i] = i > COUNT / 2 ? 0 : (uint32_t)random_below(4);
+    job.rows = make_ragged(&job, lengths, COUNT);
+    fill_column(&job, DTYPE_INT16, FEW);
+    job_check(&job);
+    job_close(&job);
+}
+END_TEST
+
+START_TEST(one_long_row)
+{
+    random_seed((uint64_t)_i);
+    size_t limits[] = {NO_LIMIT, 100, NO_LIMIT, 300000};
+    check_rows(_i % 3 ? DTYPE_FLOAT32 : DTYPE_INT64, (enum pattern)_i, 1,
+               TUNE_CPU_CACHED + 70000 + random_below(1000), limits[_i % 4]);
+}
+END_TEST
+
+// Mistakes that other sorting libraries have shipped.
+static const struct mistake {
+    enum dtype dtype;
+    bool descending;
+    size_t count;
+    uint64_t bits[3];
+    uint32_t right[3];
+} mistakes[] = {
+    {DTYPE_FLOAT32, false, 3, {0xffc00000, 0x3f800000, 0xff800000}, {2, 1, 0}}, // -NaN, 1, -inf
+    {DTYPE_INT32, false, 3, {1, INT32_MAX, 2}, {0, 2, 1}},
+    {DTYPE_INT32, true, 3, {0, 1, 0}, {1, 0, 2}},
+    {DTYPE_INT8, true, 3, {0x80, 0, 127}, {2, 1, 0}},
+    {DTYPE_FLOAT32, false, 2, {0, 0x80000000}, {0, 1}},
+    {DTYPE_FLOAT64, false, 2, {0, UINT64_C(1) << 63}, {0, 1}},
+    {DTYPE_FLOAT32, false, 2, {1, 0}, {1, 0}}, // a subnormal is not zero
+    {DTYPE_UINT64, false, 3, {UINT64_MAX, 9007199254740993, 9007199254740992}, {2, 1, 0}},
+};
+
+// Each key is repeated to reach the size class, and the right answer follows from the short one.
+START_TEST(known_mistakes_in_each_size_class)
+{
+    const struct mistake *mistake = &mistakes[_i];
+    for (size_t repeat = 1; repeat < 200000; repeat = repeat < 8192 ? repeat * 2 : repeat * 17) {
+        struct job job;
+        job_open(&job, 1);
+        job.rows = (struct rows){1, mistake->count * repeat, NULL};
+        unsigned size = dtypes[mistake->dtype].size;
+        void *keys = job_alloc(&job, job.rows.length * size);
+        for (size_t i = 0; i < job.rows.length; i++)
+            key_store(keys, size, i, mistake->bits[i / repeat]);
+        job.columns[0] =
+            (struct column){mistake->dtype, {.descending = mistake->descending}, keys, NULL};
+        ck_assert(scheduler_run(&rig.scheduler, &job));
+        size_t wrong = 0;
+        for (size_t i = 0; i < job.rows.length; i++)
+            wrong +=
+                ((uint32_t *)job.results)[i] != mistake->right[i / repeat] * repeat + i % repeat;
+        ck_assert_msg(!wrong, "%zu wrong in a row of %zu", wrong, job.rows.length);
+        job_close(&job);
+    }
+}
+END_TEST
+
+START_TEST(more_rows_than_a_grid_axis)
+{
+    random_seed(0);
+    check_rows(DTYPE_INT32, FALLING, 65537, 2, NO_LIMIT);
+}
+END_TEST
+
+static void *run_job(void *job)
+{
+    scheduler_run(&rig.scheduler, job);
+    return NULL;
+}
+
+// The same jobs at once, when they share batches and helpers, and then alone and checked.
+START_TEST(neighbours_do_not_matter)
+{
+    enum { JOBS = 24 };
+    random_seed((uint64_t)_i);
+    struct job together[JOBS];
+    pthread_t threads[JOBS];
+    for (size_t i = 0; i < JOBS; i++) {
+        job_open(&together[i], 1);
+        together[i].rows = (struct rows){1 + random_below(3), family_lengths[i % 4] + i, NULL};
+        together[i].limit = i % 5 ? NO_LIMIT : i + 1;
+        fill_column(&together[i], numeric[random_below(COUNT_OF(numeric))], EXTREMES);
+    }
+    for (size_t i = 0; i < JOBS; i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, run_job, &together[i]), 0);
+    for (size_t i = 0; i < JOBS; i++)
+        pthread_join(threads[i], NULL);
+    for (struct job *job = together; job < together + JOBS; job++) {
+        ck_assert_msg(!job->error.kind, "%s", job->error.detail);
+        const void *first = job->results;
+        job->sort = (struct sort){0};
+        job_check(job);
+        ck_assert(memcmp(first, job->results, job_result_bytes(job)) == 0);
+        job_close(job);
+    }
+}
+END_TEST
+
+static void use_portable(void)
+{
+    rig.scheduler.cpu.instructions = INSTRUCTIONS_PORTABLE;
+}
+
+static void use_avx2(void)
+{
+    rig.scheduler.cpu.instructions = INSTRUCTIONS_AVX2;
+}
+
+static void use_avx512(void)
+{
+    rig.scheduler.cpu.instructions = INSTRUCTIONS_AVX512;
+}
+
+static void add_case(Suite *suite, const char *name, SFun choose_engine)
+{
+    TCase *tests = tcase_create(name);
+    tcase_add_unchecked_fixture(tests, rig_open, rig_close);
+    tcase_add_unchecked_fixture(tests, choose_engine, NULL);
+    tcase_add_loop_test(tests, each_side_of_each_size_class, 0, LONGEST_POWER + 1);
+    tcase_add_loop_test(tests, each_type_and_pattern_in_each_family, 0, COUNT_OF(numeric));
+    tcase_add_loop_test(tests, a_limit_gives_the_head, 0, PATTERNS);
+    tcase_add_loop_test(tests, ragged_rows, 0, 8);
+    tcase_add_test(tests, more_ragged_rows_than_one_list_holds);
+    tcase_add_loop_test(tests, one_long_row, 0, PATTERNS);
+    tcase_add_loop_test(tests, known_mistakes_in_each_size_class, 0, COUNT_OF(mistakes));
+    tcase_add_test(tests, more_rows_than_a_grid_axis);
+    tcase_add_loop_test(tests, neighbours_do_not_matter, 0, 2);
+    add_table_tests(tests);
+    suite_add_tcase(suite, tests);
+}
+
+Suite *engines_suite(void)
+{
+    static const SFun choosers[] = {use_portable, use_avx2, use_avx512};
+    Suite *suite = suite_create("engines");
+    for (enum instructions set = 0; set < COUNT_OF(choosers); set++) {
+        if (set <= cpu_best_instructions())
+            add_case(suite, instruction_names[set], choosers[set]);
+        else
+            printf("Not tested: %s, which this processor lacks\n", instruction_names[set]);
+    }
+    add_case(suite, "vulkan", rig_open_vulkan);
+    return suite;
+}

@@ -1,0 +1,125 @@
+#include "tests/unit/rig.h"
+
+#include "core/clock.h"
+#include "core/numbers.h"
+
+#include <check.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct rig rig;
+static uint64_t random_state;
+
+static void report(bool fault, const char *message)
+{
+    fprintf(stderr, "%s: %s\n", fault ? "fault" : "note", message);
+}
+
+void rig_open(void)
+{
+    rig = (struct rig){.pool = pool_create(8 * GIB, NULL), .engine = ENGINE_CPU};
+    rig.scheduler.cpu = (struct cpu_engine){workers_create(3), cpu_best_instructions()};
+}
+
+void rig_open_vulkan(void)
+{
+    struct device_info devices[VULKAN_MOST_DEVICES];
+    struct error error;
+    const struct device_info *device =
+        vulkan_choose(devices, vulkan_list(devices), getenv("TEST_DEVICE"), &error);
+    ck_assert_msg(device, "%s", error.detail);
+    printf("Vulkan on %s, with subgroups of %u\n", device->name, device->lanes);
+    rig.scheduler.vulkan = vulkan_create(
+        &(struct vulkan_options){*device, rig.pool, NULL, 120 * SECOND, report}, &error);
+    ck_assert_msg(rig.scheduler.vulkan, "%s", error.detail);
+    rig.engine = ENGINE_VULKAN;
+}
+
+void rig_close(void)
+{
+    vulkan_destroy(rig.scheduler.vulkan);
+    workers_destroy(rig.scheduler.cpu.workers);
+    pool_destroy(rig.pool);
+}
+
+void random_seed(uint64_t seed)
+{
+    const char *chosen = getenv("TEST_SEED");
+    random_state = seed * 1000003 + (chosen ? strtoull(chosen, NULL, 10) << 32 : 0);
+}
+
+// SplitMix64.
+uint64_t random_next(void)
+{
+    uint64_t z = random_state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+void job_open(struct job *job, size_t column_count)
+{
+    *job = (struct job){.account = {rig.pool, &job->error, NULL, 0},
+                        .engine = rig.engine,
+                        .limit = NO_LIMIT,
+                        .column_count = column_count};
+    job->columns = job_alloc(job, column_count * sizeof *job->columns);
+}
+
+void job_close(struct job *job)
+{
+    account_free_others(&job->account, NULL);
+}
+
+void *job_alloc(struct job *job, size_t size)
+{
+    void *data = account_alloc_zeroed(&job->account, size);
+    ck_assert_ptr_nonnull(data);
+    return data;
+}
+
+// Zeros, subnormals, infinities and NaNs of both signs, and the integers at either end.
+static uint64_t extreme(enum dtype dtype)
+{
+    uint64_t sign = UINT64_C(1) << (8 * dtypes[dtype].size - 1);
+    uint64_t infinity = sign - (UINT64_C(1) << dtypes[dtype].fraction_bits);
+    const uint64_t magnitudes[] = {0, 1, infinity - 1, infinity, infinity + 1, sign - 1};
+    return magnitudes[random_below(COUNT_OF(magnitudes))] | (random_next() & sign);
+}
+
+const void *make_keys(struct job *job, enum dtype dtype, enum pattern pattern, size_t count)
+{
+    unsigned size = dtypes[dtype].size;
+    void *keys = job_alloc(job, count * size);
+    uint64_t few[] = {random_next(), random_next(), random_next(), extreme(dtype), extreme(dtype)};
+    uint64_t varying = (uint64_t)0x1ff << random_below(8 * size - 1);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = random_next();
+        const uint64_t choices[PATTERNS] = {
+            [RANDOM] = bits,
+            [EXTREMES] = bits % 3 ? extreme(dtype) : random_next(),
+            [FEW] = few[bits % COUNT_OF(few)],
+            [NARROW] = few[0] ^ (bits & varying),
+            [RISING] = i / 3,
+            [FALLING] = count - i,
+            [EQUAL] = few[4],
+            [SKEWED] = bits % 100 ? (few[0] & ~UINT64_C(0xfffff)) | bits >> 44 : random_next(),
+        };
+        key_store(keys, size, i, choices[pattern]);
+    }
+    return keys;
+}
+
+struct rows make_ragged(struct job *job, const uint32_t *lengths, size_t count)
+{
+    uint32_t *offsets = job_alloc(job, (count + 1) * sizeof *offsets);
+    for (size_t i = 0; i < count; i++)
+        offsets[i + 1] = offsets[i] + lengths[i];
+    return rows_from_offsets(offsets, count);
+}
+
+struct order random_order(void)
+{
+    uint64_t bits = random_next();
+    return (struct order){bits & 1, bits & 2, bits & 4};
+}

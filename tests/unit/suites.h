@@ -1,0 +1,15 @@
+#ifndef TESTS_UNIT_SUITES_H
+#define TESTS_UNIT_SUITES_H
+
+#include <check.h>
+
+Suite *engines_suite(void);
+
+Suite *memory_suite(void);
+Suite *machine_suite(void);
+Suite *numbers_suite(void);
+
+// The engines suite runs these on each engine.
+void add_table_tests(TCase *tests);
+
+#endif
