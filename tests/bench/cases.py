@@ -1,0 +1,107 @@
+"""What kernels.py times, with the ratio to the best peer that each case aims for."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+PATTERNS = ["uniform", "normal", "few", "sorted", "reversed", "equal"]
+RAGGED = 0  # as a row length: log-uniform from 1 to 16,384
+
+
+@dataclass(frozen=True)
+class Case:
+    section: str
+    length: int
+    total: int
+    dtype: str = "float32"
+    pattern: str = "uniform"
+    limit: int | None = None
+    wants_keys: bool = False
+    threads: int = 1
+    target: float | None = None
+
+    @property
+    def name(self):
+        shape = "ragged" if self.length == RAGGED else f"rows of {self.length:,}"
+        if self.length == self.total:
+            shape = f"one row of 2^{self.length.bit_length() - 1}"
+        parts = [f"{self.limit} of {shape}" if self.limit else shape, self.dtype]
+        parts += [self.pattern] * (self.pattern != "uniform") + ["sort"] * self.wants_keys
+        return ", ".join(parts)
+
+    def shrunk(self, bits):
+        total = self.total >> bits
+        return replace(self, total=total, length=min(self.length, total))
+
+    def offsets(self):
+        if self.length != RAGGED:
+            return np.arange(0, self.total + 1, self.length, dtype=np.uint32)
+        lengths = np.exp2(np.random.default_rng(1).uniform(0, 14, self.total // 1000)).astype(int)
+        ends = np.cumsum(lengths)
+        return np.concatenate([[0], ends[ends <= self.total]]).astype(np.uint32)
+
+    def keys(self):
+        return make_keys(self.dtype, self.pattern, self.total)[: self.offsets()[-1]]
+
+
+@lru_cache(maxsize=2)
+def make_keys(dtype, pattern, count):
+    rng = np.random.default_rng(0)
+    if pattern in ("sorted", "reversed"):
+        keys = np.sort(make_keys(dtype, "uniform", count))
+        return keys if pattern == "sorted" else keys[::-1].copy()
+    if pattern in ("few", "equal"):
+        choices = rng.integers(0, 16 if pattern == "few" else 1, count, np.uint8)
+        return make_keys.__wrapped__(dtype, "uniform", 16)[choices]
+    if np.dtype(dtype).kind == "f":
+        return rng.standard_normal(count, dtype) if pattern == "normal" else rng.random(count, dtype)
+    limits = np.iinfo(dtype)
+    if pattern == "normal":
+        return (rng.standard_normal(count, "float32") * (limits.max / 8)).astype(dtype)
+    return rng.integers(limits.min, limits.max, count, dtype, endpoint=True)
+
+
+def device_cases():
+    n = 2**25
+    targets = {32: 3, 256: 5, 1024: 1.7, 4096: 0.9, 65536: 0.9, RAGGED: 1.3}
+    yield from (Case("device", length, n, target=target) for length, target in targets.items())
+    for limit, length in ((10, 1024), (50, 131072), (100, n)):
+        yield Case("device", length, n, limit=limit, target=1)
+    yield from (Case("device", length, n, wants_keys=True) for length in (32, 1024, n))
+    for dtype, target in (("float64", 1), ("int16", None)):
+        yield from (Case("device", length, n, dtype, target=target) for length in (32, 256, 1024))
+    for dtype, target in (("float32", 0.8), ("float64", 0.8), ("int16", None)):
+        yield from (Case("device", 2**bits, 2**bits, dtype, target=target) for bits in (24, 27))
+
+
+def evenness_cases():
+    """Timed against the product itself: uniform keys, and rows that fill their size class."""
+    n = 2**25
+    for pattern in PATTERNS[1:]:
+        for length in (256, 1024, 65536, n):
+            yield Case("patterns", length, n, pattern=pattern, target=1 / 1.5)
+        yield Case("patterns", 131072, n, pattern=pattern, limit=50, target=1 / 1.5)
+    yield from (Case("cliffs", 2**bits + 1, n, target=1 / 3) for bits in range(3, 15))
+
+
+def host_cases():
+    yield from (Case("host", length, 2**25, target=1.5) for length in (32, 256, 1024, 4096))
+    yield Case("host", 2**24, 2**24, target=1)
+
+
+def cpu_cases(cores):
+    for dtype, target in (("float32", 2), ("float64", 1.3), ("int64", 1.3)):
+        for length in (32, 256, 1024, 4096, 65536, 2**20, 2**24):
+            yield Case("cpu", length, max(length, 2**21), dtype, target=target)
+    for limit, length in ((10, 1024), (50, 131072), (100, 2**24)):
+        yield Case("cpu", length, max(length, 2**22), limit=limit, target=1)
+    yield from (Case("cpu", 65536, 2**21, pattern=pattern) for pattern in PATTERNS[1:])
+    yield Case("cpu", 1024, 2**21, "int16")
+    yield Case("cpu", 1024, 2**21, wants_keys=True)
+    yield Case("scaling", 1024, 2**26, threads=cores, target=10 * cores / 16)
+    yield Case("scaling", 2**26, 2**26, threads=cores, target=6 * cores / 16)
+
+
+def all_cases(cores):
+    return [*device_cases(), *evenness_cases(), *host_cases(), *cpu_cases(cores)]

@@ -1,0 +1,114 @@
+"""Times both engines beside CUB, torch and numpy on the same keys, and checks every answer."""
+
+import argparse
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from cases import RAGGED, all_cases
+from contenders import Cub, Product, Torch, numpy_default, numpy_order
+from report import Report, Result
+
+GPU_SECTIONS, CPU_SECTIONS = ["device", "patterns", "cliffs", "host"], ["cpu", "scaling"]
+GPU_REPEATS, CPU_REPEATS = 12, 4
+
+
+class Bench:
+    def __init__(self, product, cub, torch):
+        self.product, self.cub, self.torch = product, cub, torch
+        self.order = self.right_for = None
+        self.own_speed = cache(self.own_speed)
+
+    def is_right(self, case, run):
+        if self.right_for != replace(case, threads=1):
+            self.right_for = replace(case, threads=1)
+            self.order = self.torch.order(case) if self.torch else numpy_order(case)
+        if run.stable and not case.limit and not case.wants_keys:
+            return np.array_equal(run.answer, self.order)
+        keys = case.keys().reshape(-1, case.length)
+        order = self.order.reshape(keys.shape)[:, : case.limit]
+        answer = run.answer.reshape(order.shape)
+        if run.stable and not case.wants_keys:
+            return np.array_equal(answer, order)
+        got = answer if case.wants_keys else np.take_along_axis(keys, answer, 1)
+        return np.array_equal(got, np.take_along_axis(keys, order, 1))
+
+    def speed(self, case, *runs):
+        """Gkeys/s of the fastest run."""
+        if not all(self.is_right(case, run) for run in runs):
+            raise SystemExit(f"WRONG ANSWER: {case}")
+        return len(case.keys()) / min(run.seconds for run in runs) / 1e9
+
+    def own_speed(self, case):
+        return self.speed(case, self.product.run(case, Product.ON_DEVICE, GPU_REPEATS))
+
+    def device(self, case):
+        peers, others = {}, {}
+        if self.cub and (runs := self.cub.general(case, GPU_REPEATS)):
+            peers["CUB"] = self.speed(case, *runs)
+        if self.cub and (runs := self.cub.fitted(case, GPU_REPEATS)):
+            others["hand-fitted CUB"] = self.speed(case, *runs)
+        if self.torch and case.length != RAGGED:
+            peers["torch"] = self.speed(case, self.torch.on_device(case, GPU_REPEATS))
+        return self.own_speed(case), peers, others
+
+    def patterns(self, case):
+        return self.own_speed(case), {"uniform": self.own_speed(replace(case, pattern="uniform"))}, {}
+
+    def cliffs(self, case):
+        full = self.own_speed(replace(case, length=case.length - 1))
+        return self.own_speed(case), {"one key shorter": full}, {}
+
+    def host(self, case):
+        run, peers, others = self.product.run(case, Product.HOST_TO_HOST, GPU_REPEATS), {}, {}
+        if self.torch:
+            peers["torch, pinned"] = self.speed(case, self.torch.host_to_host(case, GPU_REPEATS))
+        if run.device_bytes:
+            others["device bytes a key"] = run.device_bytes / case.total
+        return self.speed(case, run), peers, others
+
+    def cpu(self, case):
+        ours = self.speed(case, self.product.run(case, Product.ON_CPU, CPU_REPEATS))
+        return ours, {"numpy, unstable": self.speed(case, numpy_default(case, CPU_REPEATS))}, {}
+
+    def scaling(self, case):
+        ours = self.speed(case, self.product.run(case, Product.ON_CPU, 2 * CPU_REPEATS))
+        alone = self.product.run(replace(case, threads=1), Product.ON_CPU, CPU_REPEATS)
+        return ours, {"one thread": self.speed(case, alone)}, {"threads": case.threads}
+
+
+def find_peer(report, name, make):
+    try:
+        return make()
+    except (ImportError, OSError) as error:
+        report.say(f"Skipping {name}: {error}")
+
+
+def main():
+    sections = GPU_SECTIONS + CPU_SECTIONS
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sections", nargs="+", choices=sections, default=sections)
+    parser.add_argument("--device", help="as the daemon's; a software device runs only if named")
+    parser.add_argument("--shrink", type=int, default=0, help="halve the keys this many times")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--out", type=Path, default=Path("build/bench"))
+    options = parser.parse_args()
+
+    product = Product(options.build / "libharness.so", options.device)
+    cpu = f"{product.cores} cores, {product.instructions}"
+    report = Report(options.out / "kernels", device=product.device, cpu=cpu, numpy=np.__version__)
+    if not product.device:
+        report.say(f"Skipping the GPU sections: {product.error}")
+    cub = find_peer(report, "CUB", lambda: Cub(options.build / "libcub.so"))
+    bench = Bench(product, cub, find_peer(report, "torch", Torch))
+    for case in all_cases(product.cores):
+        if case.section in options.sections and (product.device or case.section in CPU_SECTIONS):
+            case = case.shrunk(options.shrink)
+            ours, peers, others = getattr(bench, case.section)(case)
+            report.add(Result(case.section, case.name, "Gkeys/s", ours, peers, case.target, others))
+    report.save()
+
+
+if __name__ == "__main__":
+    main()
