@@ -63,10 +63,9 @@ void *account_alloc_unfilled(struct account *account, size_t size)
     return acquire(account, size, pool_take_unfilled);
 }
 
-bool account_fill(struct account *account, void *data, size_t filled, size_t reserve)
+bool account_fill(struct account *account, void *data, size_t filled)
 {
-    return pool_fill(account->pool, account_find(account, data), filled, reserve) ||
-           account_refuse(account);
+    return pool_fill(account->pool, account_find(account, data), filled) || account_refuse(account);
 }
 
 static bool holds(const struct buffer *buffer, const void *data)
@@ -105,12 +104,20 @@ void account_free(struct account *account, const void *data)
         pool_return(account->pool, buffer);
 }
 
-void account_free_others(struct account *account, const void *kept)
+void account_keep_only(struct account *account, const struct iovec *kept, size_t count)
 {
     for (struct buffer **link = &account->buffers; *link;) {
-        if (holds(*link, kept))
+        bool keep = false;
+        for (size_t i = 0; i < count; i++)
+            keep |= holds(*link, kept[i].iov_base);
+        if (keep)
             link = &(*link)->next;
         else
             pool_return(account->pool, unlink_buffer(account, link));
     }
+}
+
+void account_close(struct account *account)
+{
+    account_keep_only(account, NULL, 0);
 }

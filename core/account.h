@@ -6,6 +6,8 @@
 #include "core/error.h"
 #include "core/pool.h"
 
+#include <sys/uio.h>
+
 struct account {
     struct pool *pool;
     struct error *error; // where a refusal is explained
@@ -28,14 +30,15 @@ void *account_resize(struct account *account, void *data, size_t used, size_t si
 
 // As pool_take_unfilled and pool_fill, for a body that is charged as it arrives.
 void *account_alloc_unfilled(struct account *account, size_t size);
-bool account_fill(struct account *account, void *data, size_t filled, size_t reserve);
+bool account_fill(struct account *account, void *data, size_t filled);
 
 // These take a pointer to anywhere in a block.
 struct buffer *account_find(const struct account *account, const void *data);
 struct buffer *account_detach(struct account *account, const void *data);
 void account_free(struct account *account, const void *data);
 
-// Frees every block but the one that holds `kept`, which may be NULL.
-void account_free_others(struct account *account, const void *kept);
+// Frees every block but those that the `kept` parts lie in.
+void account_keep_only(struct account *account, const struct iovec *kept, size_t count);
+void account_close(struct account *account);
 
 #endif

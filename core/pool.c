@@ -205,14 +205,12 @@ static void push_buffer(struct pool *pool, struct buffer *buffer)
         slab->idle_since = clock_now();
 }
 
-static bool fill(struct pool *pool, struct buffer *buffer, size_t filled, size_t reserve,
-                 struct slab **evicted)
+static bool fill(struct pool *pool, struct buffer *buffer, size_t filled, struct slab **evicted)
 {
     struct slab *slab = buffer->slab;
     size_t touched = min_size(round_up(max_size(filled, 1), HUGE_PAGE), slab->size);
     size_t resident = max_size(slab->resident, touched);
-    size_t charge = min_size(resident, buffer->capacity) + reserve;
-    // The charge may fall, which unsigned arithmetic takes in its stride.
+    size_t charge = min_size(resident, buffer->capacity);
     if (!admit(pool, charge - buffer->charge, resident - slab->resident, evicted))
         return false;
     buffer->charge = charge;
@@ -240,7 +238,7 @@ static struct buffer *take(struct pool *pool, size_t size, size_t filled)
 
     struct slab *evicted = NULL;
     struct buffer *buffer = pop_buffer(pool, slab);
-    if (!fill(pool, buffer, min_size(filled, buffer->capacity), 0, &evicted)) {
+    if (!fill(pool, buffer, min_size(filled, buffer->capacity), &evicted)) {
         push_buffer(pool, buffer);
         buffer = NULL;
         if (!slab->resident)
@@ -260,11 +258,11 @@ struct buffer *pool_take_unfilled(struct pool *pool, size_t size)
     return take(pool, size, 0);
 }
 
-bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled, size_t reserve)
+bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled)
 {
     struct slab *evicted = NULL;
     pthread_mutex_lock(&pool->lock);
-    bool fits = fill(pool, buffer, filled, reserve, &evicted);
+    bool fits = fill(pool, buffer, filled, &evicted);
     unlock_and_release(pool, evicted);
     return fits;
 }

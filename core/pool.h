@@ -59,10 +59,9 @@ size_t pool_capacity(size_t size);
 struct buffer *pool_take(struct pool *pool, size_t size);
 void pool_return(struct pool *pool, struct buffer *buffer);
 
-// Takes a buffer whose untouched pages are not yet charged. pool_fill must precede writing to them,
-// and charges `reserve` bytes besides, in place of the last call's.
+// Takes a buffer whose untouched pages are not yet charged. pool_fill must precede writing to them.
 struct buffer *pool_take_unfilled(struct pool *pool, size_t size);
-bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled, size_t reserve);
+bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled);
 
 // Releases the slabs that have been idle for `age` nanoseconds.
 void pool_trim(struct pool *pool, int64_t age);

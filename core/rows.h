@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 // Positions are 32 bits wide, with room to round them up.
-#define ROWS_MAX_KEYS ((size_t)1 << 31)
+#define ROWS_MAX_KEYS ((size_t)INT32_MAX)
 #define NO_LIMIT UINT32_MAX
 
 struct rows {

@@ -15,6 +15,14 @@ static bool is_plain(const struct job *job)
            !job->columns[0].nulls && job->columns[0].dtype != DTYPE_STRING;
 }
 
+size_t scheduler_scratch(const struct scheduler *scheduler, const struct job *job,
+                         const struct rows *rows)
+{
+    unsigned size = dtypes[job->columns[0].dtype].size;
+    return cpu_estimate_scratch(&scheduler->cpu, rows, size) +
+           (is_plain(job) ? 0 : rows_total(rows) * (TABLE_BYTES_A_ROW + size));
+}
+
 static bool prepare(struct job *job)
 {
     struct sort *sort = &job->sort;

@@ -24,6 +24,10 @@ bool scheduler_run_if_brief(struct scheduler *scheduler, struct job *job);
 bool scheduler_submit(struct scheduler *scheduler, struct job *job,
                       void (*done)(struct job *job, bool ended));
 
+// About how much memory a job of one column needs, beyond its keys and results.
+size_t scheduler_scratch(const struct scheduler *scheduler, const struct job *job,
+                         const struct rows *rows);
+
 // One sort on behalf of a job. Its results may move.
 bool scheduler_sort(struct scheduler *scheduler, struct job *job, struct sort *sort);
 

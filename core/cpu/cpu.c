@@ -75,6 +75,16 @@ bool cpu_sort(const struct cpu_engine *engine, const struct sort *sort)
     return true;
 }
 
+size_t cpu_estimate_scratch(const struct cpu_engine *engine, const struct rows *rows,
+                            unsigned key_size)
+{
+    struct scratch scratch = {NULL, rows->length, key_size == 8 ? 8 : 4};
+    if (rows->length > TUNE_CPU_CACHED)
+        return rows->length * (scratch.word_size + sizeof(uint32_t));
+    size_t slots = workers_slots(engine->workers, rows_total(rows), grain_of(rows));
+    return rows->length > TUNE_CPU_LEAF ? slots * scratch_slot_size(&scratch) : 0;
+}
+
 int64_t cpu_estimate_work(const struct sort *sort)
 {
     const struct rows *rows = &sort->rows;

@@ -19,6 +19,10 @@ enum instructions cpu_best_instructions(void);
 // Sorts on this thread, helped by the workers. Fails only for want of scratch memory.
 bool cpu_sort(const struct cpu_engine *engine, const struct sort *sort);
 
+// About how much scratch such rows need.
+size_t cpu_estimate_scratch(const struct cpu_engine *engine, const struct rows *rows,
+                            unsigned key_size);
+
 // What the sort would take, in nanoseconds: of one core's time, and from start to end when idle.
 int64_t cpu_estimate_work(const struct sort *sort);
 int64_t cpu_estimate_time(const struct cpu_engine *engine, const struct sort *sort);

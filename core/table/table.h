@@ -6,6 +6,9 @@
 
 #include "core/scheduler.h"
 
+// Its order, a mark for ties, and a round's positions and results; the round's words come on top.
+enum { TABLE_BYTES_A_ROW = 3 * sizeof(uint32_t) + 1 };
+
 bool table_run(struct scheduler *scheduler, struct job *job);
 
 // Nanoseconds of one core's time, roughly.

@@ -97,7 +97,7 @@ void words_fill(const struct column *column, enum word_source source, size_t dep
 static size_t agreement(struct text a, struct text b, size_t from, size_t to)
 {
     to = min_size(to, b.length);
-    if (to > from && memcmp(a.bytes + from, b.bytes + from, to - from) == 0)
+    if (to > from && (a.bytes == b.bytes || memcmp(a.bytes + from, b.bytes + from, to - from) == 0))
         return to;
     while (from < to && a.bytes[from] == b.bytes[from])
         from++;

@@ -61,8 +61,9 @@ EXPORTED const char *harness_open(const char *wanted, const char *cache_path)
     if (device && device->type == DEVICE_SOFTWARE && !wanted)
         error_set(&error, ERROR_UNSUPPORTED, "%s is a software device", device->name);
     else if (device)
-        context = context_create(
-            &(struct vulkan_options){*device, pool, cache_path, 60 * SECOND, NULL}, &counters, &error);
+        context =
+            context_create(&(struct vulkan_options){*device, pool, cache_path, 60 * SECOND, NULL},
+                           &counters, &error);
     return context ? context->device.info.name : NULL;
 }
 
@@ -105,9 +106,11 @@ static bool transfer(const struct resident *resident, const struct sort *sort, u
     struct piece *piece = calloc(1, sizeof *piece);
     struct buffer *buffer = resident->buffer;
     piece->end_row = sort->rows.count;
-    piece->steps[piece->step_count++] = (struct step){
-        phase, 0,
-        .copy = {buffer_data(buffer), resident->imported, {buffer->slab->attachment, 0}, buffer->capacity}};
+    piece->steps[piece->step_count++] = (struct step){phase, 0,
+                                                      .copy = {buffer_data(buffer),
+                                                               resident->imported,
+                                                               {buffer->slab->attachment, 0},
+                                                               buffer->capacity}};
     return run_on_device(sort, piece);
 }
 
@@ -126,7 +129,8 @@ static bool time_runs(struct trial *trial, const struct sort *sort, const struct
         size_t busy = counters.busy_ns;
         if (!(cpu ? cpu_sort(cpu, sort) : run_on_device(sort, NULL)))
             return false;
-        int64_t elapsed = trial->mode == ON_DEVICE ? (int64_t)(counters.busy_ns - busy) : clock_now() - start;
+        int64_t elapsed =
+            trial->mode == ON_DEVICE ? (int64_t)(counters.busy_ns - busy) : clock_now() - start;
         trial->seconds[i] = (double)elapsed / SECOND;
     }
     trial->device_bytes = counters.device_bytes;
@@ -165,13 +169,14 @@ EXPORTED bool harness_run(struct trial *trial)
                         .wants_keys = trial->wants_keys};
     // A mebibyte is enough for a slab of one's own.
     void *keys = account_alloc(&account, max_size(sort_input_bytes(&sort), MIB));
-    bool ran = keys && rows_cut(&sort.rows, trial->limit, &account, &sort.kept) &&
-               (sort.results = account_alloc_zeroed(&account, max_size(sort_output_bytes(&sort), MIB)));
+    bool ran =
+        keys && rows_cut(&sort.rows, trial->limit, &account, &sort.kept) &&
+        (sort.results = account_alloc_zeroed(&account, max_size(sort_output_bytes(&sort), MIB)));
     if (ran) {
         sort.keys = memcpy(keys, trial->keys, sort_input_bytes(&sort));
         ran = time_trial(trial, &sort);
         memcpy(trial->results, sort.results, sort_output_bytes(&sort));
     }
-    account_free_others(&account, NULL);
+    account_close(&account);
     return ran;
 }

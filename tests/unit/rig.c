@@ -68,7 +68,7 @@ void job_open(struct job *job, size_t column_count)
 
 void job_close(struct job *job)
 {
-    account_free_others(&job->account, NULL);
+    account_close(&job->account);
 }
 
 void *job_alloc(struct job *job, size_t size)
