@@ -1,0 +1,10 @@
+// Frames a job's results, where they lie, as an Arrow stream of one batch.
+#ifndef API_ARROW_REPLY_H
+#define API_ARROW_REPLY_H
+
+#include "api/arrow/key.h"
+
+// `lists` is NULL unless the key was a list column.
+bool reply_frame(struct exchange *exchange, const struct lists *lists);
+
+#endif

@@ -1,0 +1,48 @@
+// An Arrow schema's fields: how each is laid out, and where it lies in a batch.
+#ifndef API_ARROW_SCHEMA_H
+#define API_ARROW_SCHEMA_H
+
+#include "api/arrow/format.h"
+#include "api/arrow/stream.h"
+
+enum layout {
+    LAYOUT_UNSORTABLE,
+    LAYOUT_NULL,
+    LAYOUT_BITS,
+    LAYOUT_NUMBERS,
+    LAYOUT_WIDE_INTEGERS, // of 128 or 256 bits
+    LAYOUT_FIXED_BYTES,
+    LAYOUT_OFFSET_BYTES,
+    LAYOUT_VIEWS,
+    LAYOUT_LIST,
+    LAYOUT_FIXED_LIST,
+};
+
+struct type {
+    const char *name;
+    enum layout layout;
+    enum dtype dtype; // for wide integers, that of their top 64 bits
+    size_t width;     // of a value, a view or an offset; or the length of a fixed list
+};
+
+struct field {
+    struct flat table;
+    struct type type; // of a dictionary's values
+    struct place place;
+    bool encoded, ordered;
+    int64_t dictionary;
+    struct type codes;
+};
+
+struct schema {
+    size_t count;
+    struct text *names;
+    struct field *fields;
+};
+
+bool schema_read(struct stream *stream, struct schema *schema);
+
+// The items of a list.
+struct field schema_child(const struct field *list);
+
+#endif

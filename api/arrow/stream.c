@@ -1,0 +1,196 @@
+#include "api/arrow/stream.h"
+
+#include "api/arrow/format.h"
+#include "api/text.h"
+#include "core/numbers.h"
+
+#include <lz4frame.h>
+#include <zstd.h>
+
+#define ARENA_BLOCK (256 * KIB)
+
+enum { PAIR = 2 * sizeof(int64_t), ARENA_ALIGNMENT = 16, NOT_COMPRESSED = -1 };
+
+bool stream_fail(struct stream *stream, const struct message *message, const char *problem)
+{
+    return error_invalid(&stream->exchange->job.error, "Arrow message at byte %zu%s%s: %s",
+                         message->offset, stream->subject.bytes ? ", column " : "",
+                         stream->subject.bytes ? quote(stream->subject).text : "",
+                         stream->broken ? "its metadata is damaged" : problem);
+}
+
+static bool take(struct text *rest, size_t size, struct text *taken)
+{
+    if (size > rest->length)
+        return false;
+    *taken = (struct text){rest->bytes, size};
+    *rest = (struct text){rest->bytes + size, rest->length - size};
+    return true;
+}
+
+static bool take_length(struct text *rest, uint32_t *length)
+{
+    struct text bytes;
+    return take(rest, sizeof *length, &bytes) && memcpy(length, bytes.bytes, sizeof *length);
+}
+
+// The end of the stream, marked or not, is a message of kind 0. Old writers omit the continuation.
+static bool read_message(struct stream *stream, size_t offset, struct message *message)
+{
+    struct text rest = {stream->bytes.bytes + offset, stream->bytes.length - offset}, metadata;
+    uint32_t length = 0;
+    *message = (struct message){.offset = offset, .next = offset};
+    if (!rest.length)
+        return true;
+    if (!take_length(&rest, &length) ||
+        (length == ARROW_CONTINUATION && !take_length(&rest, &length)) ||
+        !take(&rest, length, &metadata))
+        return stream_fail(stream, message, "it is cut short, or this is not an IPC stream");
+    if (!length)
+        return !rest.length || stream_fail(stream, message, "more bytes follow the stream's end");
+
+    struct flat root = flat_root(metadata, &stream->broken);
+    message->version = flat_integer(root, MESSAGE_VERSION, 2, 0);
+    message->kind = flat_integer(root, MESSAGE_HEADER_TYPE, 1, 0);
+    message->header = flat_table(root, MESSAGE_HEADER);
+    if (!take(&rest, (size_t)flat_integer(root, MESSAGE_BODY_LENGTH, 8, 0), &message->body))
+        return stream_fail(stream, message, "its body is cut short");
+    message->next = stream->bytes.length - rest.length;
+    if (stream->broken || message->version < ARROW_V4 || message->version > ARROW_V5)
+        return stream_fail(stream, message, "its metadata version is neither V4 nor V5");
+    if (!offset)
+        return message->kind == HEADER_SCHEMA || stream_fail(stream, message, "expected a schema");
+    return message->kind == HEADER_DICTIONARY || message->kind == HEADER_BATCH ||
+           stream_fail(stream, message, "expected a record batch or a dictionary");
+}
+
+bool stream_open(struct stream *stream, struct exchange *exchange, struct text bytes)
+{
+    *stream = (struct stream){.exchange = exchange, .bytes = bytes};
+    if (text_starts_with(bytes, "ARROW1"))
+        return error_invalid(&exchange->job.error,
+                             "the body is an Arrow file (Feather); send an IPC stream, as "
+                             "pyarrow.ipc.new_stream and Polars' write_ipc_stream write");
+    if (!read_message(stream, 0, &stream->schema))
+        return false;
+    for (struct message message = stream->schema; message.kind; stream->message_count++)
+        if (!read_message(stream, message.next, &message))
+            return false;
+    return stream->message_count || stream_fail(stream, &stream->schema, "expected a schema");
+}
+
+void stream_close(struct stream *stream)
+{
+    ZSTD_freeDCtx(stream->zstd);
+    LZ4F_freeDecompressionContext(stream->lz4);
+}
+
+bool stream_next(struct stream *stream, struct message *message)
+{
+    return read_message(stream, message->next, message) && message->kind;
+}
+
+void *stream_alloc(struct stream *stream, size_t size)
+{
+    size = round_up(max_size(size, 1), ARENA_ALIGNMENT);
+    if (size > stream->arena_left) {
+        size_t block = max_size(size, max_size(ARENA_BLOCK, stream->unpacked / 8));
+        if (!(stream->arena = account_alloc(&stream->exchange->job.account, block)))
+            return NULL;
+        stream->arena_left = block;
+    }
+    stream->arena_left -= size;
+    stream->arena += size;
+    return stream->arena - size;
+}
+
+bool stream_array(struct stream *stream, const struct message *message, struct place place,
+                  bool is_view, struct array *array)
+{
+    struct flat batch = message->kind == HEADER_BATCH
+                            ? message->header
+                            : flat_table(message->header, DICTIONARY_BATCH);
+    struct flat nodes = flat_vector(batch, BATCH_NODES, PAIR);
+    struct flat counts = flat_vector(batch, BATCH_VARIADIC_COUNTS, sizeof(int64_t));
+    size_t buffers = flat_vector(batch, BATCH_BUFFERS, PAIR).count;
+    if (place.node >= nodes.count || place.views + is_view > counts.count)
+        return stream_fail(stream, message, "it has fewer arrays than the schema");
+    *array = (struct array){message,
+                            batch,
+                            (size_t)flat_word_at(nodes, 2 * place.node),
+                            (size_t)flat_word_at(nodes, 2 * place.node + 1),
+                            place.buffer,
+                            0};
+    for (size_t i = 0; i < place.views + is_view; i++) {
+        size_t count = (size_t)flat_word_at(counts, i);
+        if (count > buffers)
+            return stream_fail(stream, message, "a view array counts more buffers than there are");
+        *(i < place.views ? &array->first_buffer : &array->variadic_count) += count;
+    }
+    return (array->length <= INT64_MAX && array->null_count <= array->length) ||
+           stream_fail(stream, message, "its length or its count of nulls is impossible");
+}
+
+static bool unpack_lz4(struct stream *stream, struct text packed, char *to, size_t size)
+{
+    if (!stream->lz4 && LZ4F_isError(LZ4F_createDecompressionContext(&stream->lz4, LZ4F_VERSION)))
+        return false;
+    size_t written = size;
+    LZ4F_decompressOptions_t options = {.stableDst = true};
+    return LZ4F_decompress(stream->lz4, to, &written, packed.bytes, &packed.length, &options) ==
+               0 &&
+           written == size;
+}
+
+static bool unpack_zstd(struct stream *stream, struct text packed, char *to, size_t size)
+{
+    if (!stream->zstd && !(stream->zstd = ZSTD_createDCtx()))
+        return false;
+    return ZSTD_decompressDCtx(stream->zstd, to, size, packed.bytes, packed.length) == size;
+}
+
+// A compressed buffer opens with its full size.
+static bool unpack(struct stream *stream, const struct array *array, int64_t codec,
+                   struct text *buffer)
+{
+    struct exchange *exchange = stream->exchange;
+    struct text prefix;
+    int64_t claimed;
+    if (!take(buffer, sizeof claimed, &prefix) || (codec != CODEC_LZ4 && codec != CODEC_ZSTD))
+        return stream_fail(stream, array->message, "a buffer is compressed in no known way");
+    memcpy(&claimed, prefix.bytes, sizeof claimed);
+    if (claimed == NOT_COMPRESSED)
+        return true;
+
+    size_t size = (size_t)claimed, most = exchange->service->max_body;
+    if (size > most - stream->unpacked)
+        return error_set(&exchange->job.error, ERROR_TOO_LARGE,
+                         "the keys decompress to more than the %zu bytes that --max-body allows",
+                         most);
+    char *to = stream_alloc(stream, size);
+    if (!to)
+        return false;
+    if (size && !(codec == CODEC_LZ4 ? unpack_lz4 : unpack_zstd)(stream, *buffer, to, size))
+        return stream_fail(stream, array->message,
+                           "a buffer does not decompress to its stated size");
+    stream->unpacked += size;
+    *buffer = (struct text){to, size};
+    return true;
+}
+
+bool stream_buffer(struct stream *stream, const struct array *array, size_t index, size_t least,
+                   struct text *buffer)
+{
+    struct flat buffers = flat_vector(array->batch, BATCH_BUFFERS, PAIR);
+    struct flat compression = flat_table(array->batch, BATCH_COMPRESSION);
+    struct text rest = array->message->body;
+    index += array->first_buffer;
+    if (index >= buffers.count || !take(&rest, (size_t)flat_word_at(buffers, 2 * index), buffer) ||
+        !take(&rest, (size_t)flat_word_at(buffers, 2 * index + 1), buffer))
+        return stream_fail(stream, array->message, "a buffer is missing or lies outside the body");
+    if (compression.at && buffer->length &&
+        !unpack(stream, array, flat_integer(compression, 0, 1, CODEC_LZ4), buffer))
+        return false;
+    return (buffer->length >= least && !stream->broken) ||
+           stream_fail(stream, array->message, "a buffer is too short for its array");
+}

@@ -1,0 +1,61 @@
+// An Arrow IPC stream, as messages and as the arrays within them. Nothing in it is trusted.
+#ifndef API_ARROW_STREAM_H
+#define API_ARROW_STREAM_H
+
+#include "api/arrow/flat.h"
+#include "api/exchange.h"
+
+struct message {
+    size_t offset, next; // in the stream
+    int64_t version, kind;
+    struct flat header;
+    struct text body;
+};
+
+struct stream {
+    struct exchange *exchange;
+    struct text bytes;
+    struct message schema;
+    size_t message_count;
+    bool broken;
+
+    struct text subject; // the name of the column being read, for errors
+    size_t unpacked;     // bytes decompressed so far
+    char *arena;         // there may be very many small buffers, so they share blocks
+    size_t arena_left;
+    struct ZSTD_DCtx_s *zstd;
+    struct LZ4F_dctx_s *lz4;
+};
+
+// Where a field's array lies in a batch: after so many nodes, buffers of a fixed number, and view
+// arrays, whose buffers each batch counts for itself.
+struct place {
+    size_t node, buffer, views;
+};
+
+struct array {
+    const struct message *message;
+    struct flat batch;
+    size_t length, null_count;
+    size_t first_buffer, variadic_count;
+};
+
+// Checks the framing of every message.
+bool stream_open(struct stream *stream, struct exchange *exchange, struct text bytes);
+void stream_close(struct stream *stream);
+
+// Steps from one message, at first the schema, to the next.
+bool stream_next(struct stream *stream, struct message *message);
+
+bool stream_fail(struct stream *stream, const struct message *message, const char *problem);
+void *stream_alloc(struct stream *stream, size_t size);
+
+// `message` is a record batch or a dictionary.
+bool stream_array(struct stream *stream, const struct message *message, struct place place,
+                  bool is_view, struct array *array);
+
+// One of the array's buffers, decompressed. It has at least `least` bytes, and may be unaligned.
+bool stream_buffer(struct stream *stream, const struct array *array, size_t index, size_t least,
+                   struct text *buffer);
+
+#endif

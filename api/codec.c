@@ -1,0 +1,153 @@
+#include "api/codec.h"
+
+#include "api/text.h"
+#include "core/numbers.h"
+
+#include <stdio.h>
+
+static bool check_count(struct exchange *exchange, size_t count, const char *things)
+{
+    size_t most = exchange->service->max_keys;
+    return count <= most ||
+           error_set(&exchange->job.error, ERROR_TOO_LARGE,
+                     "the job has more than the %zu %s that --max-keys allows", most, things);
+}
+
+bool codec_check_keys(struct exchange *exchange, size_t keys)
+{
+    return check_count(exchange, keys, "keys");
+}
+
+bool codec_check_rows(struct exchange *exchange, size_t rows)
+{
+    return check_count(exchange, rows, "rows");
+}
+
+static bool forbid(struct exchange *exchange, enum option option, const char *reason)
+{
+    return !options_count(&exchange->options, option) ||
+           error_invalid(&exchange->job.error, "%s %s", option_name(option), reason);
+}
+
+static bool check_options(struct exchange *exchange)
+{
+    static const char raw_only[] = "is only for raw bodies (application/octet-stream)";
+    bool ranks = exchange->route == OPERATION_RANK;
+    return (ranks ? forbid(exchange, OPTION_LIMIT, "is not for /v1/rank, which ranks every key")
+                  : forbid(exchange, OPTION_TIES, "is only for /v1/rank")) &&
+           (exchange->codec->raw || (forbid(exchange, OPTION_COLS, raw_only) &&
+                                     forbid(exchange, OPTION_RAGGED, raw_only))) &&
+           options_check_counts(&exchange->options, &exchange->job.error);
+}
+
+static bool plan(struct exchange *exchange)
+{
+    const struct options *options = &exchange->options;
+    struct job *job = &exchange->job;
+    if (!check_options(exchange))
+        return false;
+    job->operation = exchange->route;
+    job->ties = options_number(options, OPTION_TIES, 0, TIES_ORDINAL);
+    job->limit = options_number(options, OPTION_LIMIT, 0, NO_LIMIT);
+    job->engine = options_number(options, OPTION_ENGINE, 0, exchange->service->engine);
+    job->group_count = options_count(options, OPTION_GROUP);
+    job->column_count = job->group_count + max_size(options_count(options, OPTION_BY), 1);
+    job->columns = exchange->columns;
+    for (size_t i = 0; i < job->group_count; i++)
+        job->columns[i] = (struct column){.dtype = NO_DTYPE};
+    for (size_t key = 0; job->group_count + key < job->column_count; key++)
+        job->columns[job->group_count + key] = (struct column){
+            .dtype = options_number(options, OPTION_DTYPE, key, NO_DTYPE),
+            .order = {.descending = options_number(options, OPTION_ORDER, key, false),
+                      .nan_first = options_number(options, OPTION_NAN, key, false),
+                      .nulls_first = options_number(options, OPTION_NULLS, key, false)},
+        };
+    return true;
+}
+
+bool codec_plan_array(struct exchange *exchange)
+{
+    static const char tables_only[] = "is only for tables: JSON columns or records, or Arrow";
+    return forbid(exchange, OPTION_BY, tables_only) &&
+           forbid(exchange, OPTION_GROUP, tables_only) && plan(exchange);
+}
+
+struct listing {
+    char text[320];
+};
+
+static struct listing list_columns(const struct text *names, size_t count)
+{
+    struct listing listing = {"none"};
+    size_t used = 0, i = 0;
+    for (; i < count && used + sizeof(struct quoted) + sizeof ", , ..." < sizeof listing.text; i++)
+        used += (size_t)snprintf(listing.text + used, sizeof listing.text - used, "%s%s",
+                                 i ? ", " : "", quote(names[i]).text);
+    if (i < count)
+        snprintf(listing.text + used, sizeof listing.text - used, ", ...");
+    return listing;
+}
+
+static size_t count_name(const struct text *names, size_t count, struct text name, size_t *index)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(names[i], name)) {
+            *index = i;
+            found++;
+        }
+    }
+    return found;
+}
+
+bool codec_plan_table(struct exchange *exchange, const struct text *names, size_t count,
+                      struct text keys[JOB_MOST_COLUMNS])
+{
+    const struct options *options = &exchange->options;
+    if (!plan(exchange))
+        return false;
+    size_t groups = exchange->job.group_count, named = options_count(options, OPTION_BY);
+    for (size_t i = 0; i < groups; i++)
+        keys[i] = options_get(options, OPTION_GROUP, i)->name;
+    for (size_t i = 0; i < named; i++)
+        keys[groups + i] = options_get(options, OPTION_BY, i)->name;
+    if (named)
+        return true;
+
+    size_t candidates = 0, group;
+    for (size_t i = 0; i < count; i++) {
+        if (!count_name(keys, groups, names[i], &group)) {
+            keys[groups] = names[i];
+            candidates++;
+        }
+    }
+    return candidates == 1 ||
+           error_invalid(&exchange->job.error, "by must name the key; the columns are %s",
+                         list_columns(names, count).text);
+}
+
+bool codec_find_column(struct exchange *exchange, const struct text *names, size_t count,
+                       struct text name, size_t *index)
+{
+    size_t found = count_name(names, count, name, index);
+    if (found > 1)
+        return error_invalid(&exchange->job.error, "%zu columns are named %s", found,
+                             quote(name).text);
+    return found || error_invalid(&exchange->job.error, "there is no column %s; the columns are %s",
+                                  quote(name).text, list_columns(names, count).text);
+}
+
+bool codec_match_dtype(struct exchange *exchange, struct column *column, enum dtype actual)
+{
+    if (column->dtype != NO_DTYPE && column->dtype != actual)
+        return error_invalid(&exchange->job.error, "dtype is %s, but the keys are %s",
+                             dtypes[column->dtype].name, dtypes[actual].name);
+    column->dtype = actual;
+    return true;
+}
+
+void codec_reply(struct exchange *exchange, const void *bytes, size_t size)
+{
+    if (size)
+        exchange->reply[exchange->reply_parts++] = (struct iovec){(void *)bytes, size};
+}

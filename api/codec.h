@@ -1,0 +1,58 @@
+// What a format implements, and what all formats are given to do it with.
+#ifndef API_CODEC_H
+#define API_CODEC_H
+
+#include "api/exchange.h"
+
+struct codec {
+    const char *content_type;
+    size_t brief;     // the largest body that an I/O thread may decode and answer
+    size_t padding;   // zeros that decoding needs after the body
+    size_t expansion; // a job's likely memory, as a multiple of its body
+    bool raw;         // the options, not the body, give the shape
+
+    // Before the body: refuses what it can, and may correct the body's lead and the footprint.
+    bool (*expect)(struct exchange *exchange);
+    bool (*decode)(struct exchange *exchange, struct text body);
+    bool (*encode)(struct exchange *exchange);
+};
+
+extern const struct codec json_codec, raw_codec, npy_codec, arrow_codec;
+
+#define NO_DTYPE DTYPE_COUNT
+
+// Fail past --max-keys.
+bool codec_check_keys(struct exchange *exchange, size_t keys);
+bool codec_check_rows(struct exchange *exchange, size_t rows);
+
+// Once every option is known, each gives the job its options and its columns, with their orders
+// and with the dtypes asked for. The first is for data that has no column names.
+bool codec_plan_array(struct exchange *exchange);
+
+// `names` are the table's columns; they are needed only if `by` is absent.
+// `keys` receives the name of each of the job's columns.
+bool codec_plan_table(struct exchange *exchange, const struct text *names, size_t count,
+                      struct text keys[JOB_MOST_COLUMNS]);
+
+bool codec_find_column(struct exchange *exchange, const struct text *names, size_t count,
+                       struct text name, size_t *index);
+
+// For formats that carry their types: a dtype that was asked for must be the one that came.
+bool codec_match_dtype(struct exchange *exchange, struct column *column, enum dtype actual);
+
+void codec_reply(struct exchange *exchange, const void *bytes, size_t size);
+
+static inline struct workers *codec_workers(const struct exchange *exchange)
+{
+    return exchange->service->scheduler->cpu.workers;
+}
+
+// Keeps the least of the positions at which grains fail, so that an error never depends on timing.
+static inline void note_failure(atomic_size_t *first, size_t position)
+{
+    size_t known = *first;
+    while (position < known && !atomic_compare_exchange_weak(first, &known, position))
+        continue;
+}
+
+#endif

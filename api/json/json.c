@@ -1,0 +1,77 @@
+// JSON. The text is scanned once, in order; keys are then read from it in parallel, and a sort
+// moves the text itself, so every value comes back as it was written.
+#include "api/codec.h"
+#include "api/json/column.h"
+#include "api/json/records.h"
+#include "api/json/reply.h"
+#include "core/numbers.h"
+#include "core/tuning.h"
+
+static bool json_expect(struct exchange *exchange)
+{
+    struct body *body = &exchange->body;
+    body->limit = min_size(body->limit, UINT32_MAX); // what a span can reach
+    return body->expected == LENGTH_UNKNOWN || body_check_size(body, body->expected);
+}
+
+static bool read_columns(const struct document *document)
+{
+    struct exchange *exchange = document->exchange;
+    struct job *job = &exchange->job;
+    size_t count = document->array_count, index;
+    struct text keys[JOB_MOST_COLUMNS],
+        *names = account_alloc(&job->account, count * sizeof *names);
+    if (!names)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        names[i] = document_string(document, ((const struct span *)document->names.items)[i]);
+    if (!codec_plan_table(exchange, names, count, keys))
+        return false;
+    for (size_t key = 0; key < job->column_count; key++)
+        if (!codec_find_column(exchange, names, count, keys[key], &index) ||
+            !column_read(document, document_array(document, index), &keys[key], &job->columns[key]))
+            return false;
+    return true;
+}
+
+static bool read_keys(const struct document *document)
+{
+    if (document->shape == SHAPE_COLUMNS)
+        return read_columns(document);
+    if (document->shape == SHAPE_RECORDS)
+        return records_read(document);
+    return codec_plan_array(document->exchange) &&
+           column_read(document, document->spans.items, NULL, document->exchange->job.columns);
+}
+
+static bool json_decode(struct exchange *exchange, struct text body)
+{
+    struct job *job = &exchange->job;
+    struct document *document = exchange->state = account_alloc(&job->account, sizeof *document);
+    if (!document || !document_scan(document, exchange, body) || !read_keys(document))
+        return false;
+    job->rows = document->rows;
+    if (exchange->route == OPERATION_SORT)
+        job->operation = OPERATION_ARGSORT;
+    else
+        account_free(&job->account, document->spans.items);
+    return true;
+}
+
+static bool json_encode(struct exchange *exchange)
+{
+    struct job *job = &exchange->job;
+    for (size_t i = 0; i < job->column_count; i++)
+        account_free(&job->account, job->columns[i].values);
+    return reply_write(exchange->state);
+}
+
+const struct codec json_codec = {
+    .content_type = "application/json",
+    .brief = TUNE_INLINE_TEXT,
+    .padding = JSON_PADDING,
+    .expansion = 5,
+    .expect = json_expect,
+    .decode = json_decode,
+    .encode = json_encode,
+};

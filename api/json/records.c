@@ -1,0 +1,119 @@
+#include "api/json/records.h"
+
+#include "api/codec.h"
+#include "api/json/column.h"
+#include "api/text.h"
+#include "core/tuning.h"
+
+// Enough to tell that more than one field is not a group's, and to list in an error.
+enum { MOST_NAMES = JOB_MOST_COLUMNS + 2 };
+
+// Walks a record that has been checked, so nothing here fails.
+struct members {
+    struct scanner scanner;
+    bool more;
+};
+
+static struct members members_of(const struct document *document, size_t record)
+{
+    struct members members = {document->scanner, false};
+    members.scanner.at = document->scanner.body.bytes + document_array(document, 0)[record].begin;
+    members.more = *members.scanner.at == '{' && scanner_enter(&members.scanner, '}');
+    return members;
+}
+
+static bool next_member(const struct document *document, struct members *members, struct text *name,
+                        struct span *value)
+{
+    struct span span;
+    if (!members->more || !scanner_name(&members->scanner, &span))
+        return false;
+    *name = document_string(document, span);
+    return scanner_value(&members->scanner, 0, value) &&
+           scanner_next(&members->scanner, '}', &members->more);
+}
+
+static size_t gather_names(const struct document *document, struct text names[MOST_NAMES])
+{
+    size_t count = 0;
+    for (size_t record = 0; record < document->rows.length; record++) {
+        struct members members = members_of(document, record);
+        struct span value;
+        while (next_member(document, &members, &names[count], &value)) {
+            size_t first = 0;
+            while (!text_equal(names[first], names[count]))
+                first++;
+            if (first == count && ++count == MOST_NAMES)
+                return count;
+        }
+    }
+    return count;
+}
+
+struct extraction {
+    const struct document *document;
+    struct text keys[JOB_MOST_COLUMNS];
+    struct span *cells; // a column for each key
+    _Atomic uint64_t keys_seen;
+    atomic_size_t first_repeat; // record * JOB_MOST_COLUMNS + key
+};
+
+static void extract(void *context, struct grain grain)
+{
+    struct extraction *extraction = context;
+    const struct document *document = extraction->document;
+    size_t keys = document->exchange->job.column_count, rows = document->rows.length;
+    uint64_t seen = 0;
+    for (size_t record = grain.begin; record < grain.end; record++) {
+        struct members members = members_of(document, record);
+        struct span *cells = extraction->cells + record, value;
+        struct text name;
+        for (size_t key = 0; key < keys; key++)
+            cells[key * rows] = (struct span){0};
+        while (next_member(document, &members, &name, &value)) {
+            for (size_t key = 0; key < keys; key++) {
+                if (!text_equal(name, extraction->keys[key]))
+                    continue;
+                if (cells[key * rows].end)
+                    note_failure(&extraction->first_repeat, record * JOB_MOST_COLUMNS + key);
+                cells[key * rows] = value;
+                seen |= UINT64_C(1) << key;
+            }
+        }
+    }
+    extraction->keys_seen |= seen;
+}
+
+bool records_read(const struct document *document)
+{
+    struct exchange *exchange = document->exchange;
+    struct job *job = &exchange->job;
+    size_t rows = document->rows.length, index;
+    struct extraction extraction = {document, .first_repeat = SIZE_MAX};
+    struct text names[MOST_NAMES] = {text_of("")}; // with no records, any one name will do
+    size_t named =
+        rows && !options_count(&exchange->options, OPTION_BY) ? gather_names(document, names) : 1;
+    if (!codec_plan_table(exchange, names, named, extraction.keys))
+        return false;
+    extraction.cells = account_alloc(&job->account, job->column_count * rows * sizeof(struct span));
+    if (!extraction.cells)
+        return false;
+
+    workers_for(codec_workers(exchange), rows, TUNE_CPU_GRAIN / 16, extract, &extraction);
+    if (extraction.first_repeat != SIZE_MAX)
+        return error_invalid(
+            &job->error, "record %zu has the field %s twice",
+            extraction.first_repeat / JOB_MOST_COLUMNS,
+            quote(extraction.keys[extraction.first_repeat % JOB_MOST_COLUMNS]).text);
+    for (size_t key = 0; key < job->column_count; key++) {
+        // A field that no record has is far likelier misspelt than null throughout.
+        if (rows && !(extraction.keys_seen >> key & 1))
+            return codec_find_column(exchange, names, gather_names(document, names),
+                                     extraction.keys[key], &index);
+        if (!column_read(document, extraction.cells + key * rows, &extraction.keys[key],
+                         &job->columns[key]))
+            return false;
+    }
+    account_free(&job->account, extraction.cells);
+    return true;
+}

@@ -1,0 +1,153 @@
+// NumPy arrays, sorted along their last axis.
+#include "api/npy.h"
+
+#include "api/codec.h"
+#include "api/text.h"
+#include "core/numbers.h"
+#include "core/tuning.h"
+
+enum { LONGEST_DESCR = 32 };
+
+struct array {
+    struct npy_header header;
+    bool big_endian;
+    char reply_header[NPY_MOST_WRITTEN];
+};
+
+// A unit, such as [ns] or [15m]. It is written back in the reply's header.
+static bool is_time_unit(struct text unit)
+{
+    static const char letters[] = "0123456789YMWDhmsunpfa";
+    return unit.length > 2 && unit.bytes[0] == '[' && unit.bytes[unit.length - 1] == ']' &&
+           strspn(unit.bytes + 1, letters) == unit.length - 2;
+}
+
+static enum dtype dtype_of(struct text descr)
+{
+    static const char letters[] = "biufMm";
+    static const enum dtype_kind kinds[] = {KIND_BOOL,  KIND_SIGNED, KIND_UNSIGNED,
+                                            KIND_FLOAT, KIND_TIME,   KIND_TIME};
+    if (descr.length < 3 || descr.length > LONGEST_DESCR || !memchr("<>|=", descr.bytes[0], 4))
+        return NO_DTYPE;
+    const char *letter = memchr(letters, descr.bytes[1], COUNT_OF(kinds));
+    if (!letter)
+        return NO_DTYPE;
+    enum dtype_kind kind = kinds[letter - letters];
+    struct text unit = {descr.bytes + 3, descr.length - 3};
+    if (unit.length && !(kind == KIND_TIME && is_time_unit(unit)))
+        return NO_DTYPE;
+    return dtype_find(kind, (unsigned)(descr.bytes[2] - '0'));
+}
+
+static size_t saturating_product(const size_t *factors, size_t count)
+{
+    size_t product = 1;
+    for (size_t i = 0; i < count; i++)
+        if (__builtin_mul_overflow(product, factors[i], &product))
+            product = SIZE_MAX;
+    return product;
+}
+
+// One pass to aligned, C-order keys, swapping their bytes if asked.
+struct copy {
+    const struct npy_header *header; // NULL if the order stays
+    const char *from;
+    void *to;
+    unsigned size;
+    bool swap;
+};
+
+static size_t fortran_position(const struct npy_header *header, size_t row)
+{
+    size_t position = 0;
+    for (size_t axis = header->axes - 1; axis-- > 0; row /= header->shape[axis])
+        position = position * header->shape[axis] + row % header->shape[axis];
+    return position;
+}
+
+static void copy_keys(void *context, struct grain grain)
+{
+    const struct copy *copy = context;
+    const struct npy_header *header = copy->header;
+    struct rows rows = {1, grain.end, NULL};
+    if (header)
+        rows = (struct rows){saturating_product(header->shape, header->axes - 1),
+                             header->shape[header->axes - 1], NULL};
+    EACH_STRETCH (stretch, &rows, grain.begin, grain.end) {
+        size_t first = header ? fortran_position(header, stretch.row) : 0;
+        for (size_t i = stretch.begin; i < stretch.end; i++) {
+            uint64_t bits = 0;
+            memcpy(&bits, copy->from + (first + (i - stretch.start) * rows.count) * copy->size,
+                   copy->size);
+            key_store(copy->to, copy->size, i,
+                      copy->swap ? __builtin_bswap64(bits) >> (64 - 8 * copy->size) : bits);
+        }
+    }
+}
+
+static bool npy_decode(struct exchange *exchange, struct text body)
+{
+    struct job *job = &exchange->job;
+    struct array *array = exchange->state = account_alloc(&job->account, sizeof *array);
+    if (!array || !npy_read_header(body, &array->header, &job->error))
+        return false;
+    const struct npy_header *header = &array->header;
+    enum dtype dtype = dtype_of(header->descr);
+    if (dtype == NO_DTYPE)
+        return error_invalid(&job->error,
+                             "the array's dtype is %s, but must be an integer, float16 to float64, "
+                             "bool, datetime64 or timedelta64; strings go as JSON or Arrow",
+                             quote(header->descr).text);
+    if (!header->axes)
+        return error_invalid(&job->error, "the array is a scalar, with no axis to sort along");
+
+    size_t keys = saturating_product(header->shape, header->axes);
+    size_t rows = saturating_product(header->shape, header->axes - 1);
+    unsigned size = dtypes[dtype].size;
+    if (!codec_match_dtype(exchange, &job->columns[0], dtype) ||
+        !codec_check_keys(exchange, keys) || !codec_check_rows(exchange, rows))
+        return false;
+    if (body.length - header->size != keys * size)
+        return error_invalid(&job->error, "the array's shape needs %zu bytes, but %zu follow it",
+                             keys * size, body.length - header->size);
+    job->rows = (struct rows){rows, keys ? keys / rows : 0, NULL};
+    job->columns[0].values = body.bytes + header->size;
+
+    array->big_endian = header->descr.bytes[0] == '>';
+    bool transposed = header->fortran_order && rows > 1;
+    if (!array->big_endian && !transposed && header->size % size == 0)
+        return true;
+    struct copy copy = {transposed ? header : NULL, body.bytes + header->size,
+                        account_alloc(&job->account, keys * size), size, array->big_endian};
+    if (!copy.to)
+        return false;
+    workers_for(codec_workers(exchange), keys, TUNE_CPU_GRAIN, copy_keys, &copy);
+    job->columns[0].values = copy.to;
+    return true;
+}
+
+static bool npy_encode(struct exchange *exchange)
+{
+    const struct job *job = &exchange->job;
+    struct array *array = exchange->state;
+    struct npy_header *header = &array->header;
+    if (job->limit != NO_LIMIT)
+        header->shape[header->axes - 1] = min_size(header->shape[header->axes - 1], job->limit);
+    if (job->operation != OPERATION_SORT)
+        header->descr = text_of(job->ties == TIES_AVERAGE ? "<f8" : "<u4");
+    else if (array->big_endian)
+        workers_for(codec_workers(exchange), rows_total(&job->kept), TUNE_CPU_GRAIN, copy_keys,
+                    &(struct copy){NULL, job->results, job->results, job_result_size(job), true});
+    codec_reply(exchange, array->reply_header, npy_write_header(header, array->reply_header));
+    codec_reply(exchange, job->results, job_result_bytes(job));
+    return true;
+}
+
+const struct codec npy_codec = {
+    .content_type = "application/x-npy",
+    .brief = TUNE_INLINE_BYTES,
+    .expansion = 4,
+    .expect = codec_plan_array,
+    .decode = npy_decode,
+    .encode = npy_encode,
+};

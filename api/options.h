@@ -1,0 +1,59 @@
+// A job's options, gathered from the query string and from a JSON body.
+#ifndef API_OPTIONS_H
+#define API_OPTIONS_H
+
+#include "core/job.h"
+
+enum option {
+    OPTION_DTYPE,
+    OPTION_ORDER,
+    OPTION_NAN,
+    OPTION_NULLS,
+    OPTION_BY,
+    OPTION_GROUP,
+    OPTION_LIMIT,
+    OPTION_TIES,
+    OPTION_COLS,
+    OPTION_RAGGED,
+    OPTION_ENGINE,
+    OPTION_COUNT,
+};
+
+// Room for every per-key option of every key, twice over.
+enum { OPTIONS_MOST = 2 * 5 * JOB_MOST_COLUMNS + OPTION_COUNT };
+
+extern const char *const engine_names[ENGINE_CPU + 1];
+
+struct setting {
+    enum option option;
+    size_t number;    // or which of the option's words it is
+    struct text name; // of a column; it must outlive the options
+};
+
+// Empty once `count` is zeroed.
+struct options {
+    size_t count;
+    struct setting settings[OPTIONS_MOST];
+};
+
+bool option_find(struct text name, enum option *option, struct error *error);
+const char *option_name(enum option option);
+
+// Adds one more value. `value` must be followed by a byte that cannot continue a number.
+bool options_add(struct options *options, enum option option, struct text value,
+                 struct error *error);
+
+// The settings from `first` on are all of one option. If that was given before, they must agree.
+bool options_merge(struct options *options, size_t first, struct error *error);
+
+size_t options_count(const struct options *options, enum option option);
+
+// An option's value for one key, or the one given for all keys; NULL if none was given.
+const struct setting *options_get(const struct options *options, enum option option, size_t key);
+size_t options_number(const struct options *options, enum option option, size_t key,
+                      size_t otherwise);
+
+// Fails if an option has more values than it can use.
+bool options_check_counts(const struct options *options, struct error *error);
+
+#endif

@@ -1,0 +1,108 @@
+// Raw little-endian keys, which the engines read where they landed.
+#include "api/codec.h"
+#include "api/npy.h"
+#include "core/numbers.h"
+#include "core/tuning.h"
+
+enum { CACHE_LINE = 128 };
+
+static size_t lengths_size(const struct exchange *exchange)
+{
+    return options_number(&exchange->options, OPTION_RAGGED, 0, 0) * sizeof(uint32_t);
+}
+
+static bool estimate_footprint(struct exchange *exchange, size_t length)
+{
+    const struct job *job = &exchange->job;
+    unsigned size = dtypes[job->columns[0].dtype].size;
+    size_t keys = (length - min_size(lengths_size(exchange), length)) / size;
+    size_t row = min_size(options_number(&exchange->options, OPTION_COLS, 0, keys), keys);
+    size_t kept = row ? keys / row * min_size(row, job->limit) : 0;
+    size_t least = length + kept * job_result_size(job);
+    struct rows rows = {row ? keys / row : 0, row, NULL};
+    exchange->footprint = (struct footprint){
+        least, least + scheduler_scratch(exchange->service->scheduler, job, &rows)};
+    return codec_check_keys(exchange, keys);
+}
+
+static bool raw_expect(struct exchange *exchange)
+{
+    const struct options *options = &exchange->options;
+    struct job *job = &exchange->job;
+    struct body *body = &exchange->body;
+    if (!codec_plan_array(exchange))
+        return false;
+    if (job->columns[0].dtype == NO_DTYPE)
+        return error_invalid(&job->error,
+                             "raw keys need a dtype, as in ?dtype=float32 (a .npy file goes as %s)",
+                             npy_codec.content_type);
+    if (job->columns[0].dtype == DTYPE_STRING)
+        return error_invalid(&job->error, "dtype string needs JSON or Arrow; raw keys are numeric");
+    if (options_count(options, OPTION_COLS) && options_count(options, OPTION_RAGGED))
+        return error_invalid(&job->error, "cols and ragged cannot both give the shape");
+    body->lead = -lengths_size(exchange) % CACHE_LINE;
+    return codec_check_rows(exchange, options_number(options, OPTION_RAGGED, 0, 0)) &&
+           (body->expected == LENGTH_UNKNOWN || body->gzip ||
+            estimate_footprint(exchange, body->expected));
+}
+
+static bool read_ragged(struct job *job, const uint32_t *lengths, size_t count, size_t keys)
+{
+    uint32_t *offsets = account_alloc(&job->account, (count + 1) * sizeof *offsets);
+    if (!offsets)
+        return false;
+    size_t total = offsets[0] = 0;
+    for (size_t row = 0; row < count; row++) {
+        total += lengths[row];
+        offsets[row + 1] = (uint32_t)total;
+    }
+    if (total != keys)
+        return error_invalid(&job->error,
+                             "the %zu ragged lengths add up to %zu keys, but %zu follow them",
+                             count, total, keys);
+    job->rows = rows_from_offsets(offsets, count);
+    return true;
+}
+
+static bool raw_decode(struct exchange *exchange, struct text body)
+{
+    struct job *job = &exchange->job;
+    const struct dtype_info *type = &dtypes[job->columns[0].dtype];
+    size_t skipped = lengths_size(exchange);
+    if (npy_is_header(body))
+        return error_invalid(&job->error, "the body is a .npy file; send it as %s",
+                             npy_codec.content_type);
+    if (body.length < skipped)
+        return error_invalid(&job->error, "ragged needs %zu bytes of lengths, but the body has %zu",
+                             skipped, body.length);
+    size_t bytes = body.length - skipped, keys = bytes / type->size;
+    if (bytes % type->size)
+        return error_invalid(&job->error, "%zu bytes are not a whole number of %u-byte %s keys",
+                             bytes, type->size, type->name);
+    if (!codec_check_keys(exchange, keys))
+        return false;
+
+    job->columns[0].values = body.bytes + skipped;
+    if (options_count(&exchange->options, OPTION_RAGGED))
+        return read_ragged(job, (const uint32_t *)body.bytes, skipped / sizeof(uint32_t), keys);
+    size_t cols = options_number(&exchange->options, OPTION_COLS, 0, max_size(keys, 1));
+    job->rows = (struct rows){keys / cols, min_size(cols, keys), NULL};
+    return keys % cols == 0 ||
+           error_invalid(&job->error, "%zu keys do not divide into rows of cols=%zu", keys, cols);
+}
+
+static bool raw_encode(struct exchange *exchange)
+{
+    codec_reply(exchange, exchange->job.results, job_result_bytes(&exchange->job));
+    return true;
+}
+
+const struct codec raw_codec = {
+    .content_type = "application/octet-stream",
+    .brief = TUNE_INLINE_BYTES,
+    .expansion = 4,
+    .raw = true,
+    .expect = raw_expect,
+    .decode = raw_decode,
+    .encode = raw_encode,
+};
