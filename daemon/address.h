@@ -1,0 +1,17 @@
+// Listening sockets, by HOST:PORT or unix:PATH.
+#ifndef DAEMON_ADDRESS_H
+#define DAEMON_ADDRESS_H
+
+#include "core/error.h"
+
+struct address {
+    int socket;     // -1 if it is not open
+    char name[128]; // as bound: the path, or HOST:PORT with any port 0 resolved
+    bool is_unix;
+    bool is_local; // no other machine can reach it
+};
+
+bool address_listen(struct address *address, const char *text, struct error *error);
+void address_close(struct address *address);
+
+#endif

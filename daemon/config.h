@@ -1,0 +1,27 @@
+// The daemon's settings, from flags and from their twins in the environment.
+#ifndef DAEMON_CONFIG_H
+#define DAEMON_CONFIG_H
+
+#include "core/error.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+#define ARGSORTD_VERSION "1.0.0"
+
+// Strings belong to the arguments or the environment, and are NULL if unset. Times are nanoseconds.
+struct config {
+    const char *listen, *admin_listen;
+    const char *token_file, *tls_cert, *tls_key;
+    const char *device, *pipeline_cache;
+    size_t engine, log_level;
+    size_t max_body, max_keys, max_connections, memory, min_rate;
+    size_t threads, io_threads;
+    int64_t drain_timeout, idle_timeout, stall_timeout, queue_timeout, gpu_timeout;
+    bool require_gpu, list_devices, version, help;
+};
+
+bool config_read(struct config *config, char *const *arguments, struct error *error);
+void config_print_help(FILE *out);
+
+#endif

@@ -1,0 +1,174 @@
+#include "daemon/http.h"
+
+#include "api/text.h"
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "daemon/jobs.h"
+#include "daemon/log.h"
+#include "daemon/pages.h"
+
+// A refused body up to this size is read, which keeps its connection open.
+#define SMALL_BODY (256 * KIB)
+
+// No reply can be queued in mid-upload, so a body that is refused then is read to its end, or to
+// this much beyond --max-body.
+#define MOST_OVERRUN GIB
+
+static enum route find_route(const char *path)
+{
+    enum route route = 0;
+    while (route < ROUTE_UNKNOWN && strcmp(path, route_path(route)) != 0)
+        route++;
+    return route;
+}
+
+static bool check_route(struct request *request, const struct headers *headers, const char *path,
+                        const char *method, bool admin)
+{
+    struct text token = request->server->token;
+    bool job = route_is_job(request->route);
+    if (token.length && !route_is_probe(request->route) && !headers_have_token(headers, token))
+        return request_refuse(request, MHD_HTTP_UNAUTHORIZED, "%s",
+                              headers->values[HEADER_AUTHORIZATION]
+                                  ? "the bearer token is not this daemon's"
+                                  : "this daemon needs the header Authorization: Bearer TOKEN");
+    if (request->route == ROUTE_UNKNOWN)
+        return request_refuse(request, MHD_HTTP_NOT_FOUND,
+                              "there is no route %s; jobs go to /v1/argsort, /v1/sort and /v1/rank",
+                              quote(text_of(path)).text);
+    if (job && admin)
+        return request_refuse(request, MHD_HTTP_NOT_FOUND,
+                              "this is the admin listener; jobs go to the address of --listen");
+    if (job ? strcmp(method, "POST") != 0
+            : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        return request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "%s takes %s, not %s", path,
+                              job ? "POST" : "GET", quote(text_of(method)).text);
+    return true;
+}
+
+static enum MHD_Result begin(struct request *request, const char *path, const char *method,
+                             bool admin)
+{
+    struct server *server = request->server;
+    struct headers headers;
+    request->route = find_route(path);
+    request->began = request->stage_began = clock_now();
+    request->connection->deadline = request->began + server->config.stall_timeout;
+    exchange_open(&request->exchange, &server->service, (enum operation)request->route);
+
+    bool framed = headers_read(request->handle, &headers, &request->exchange.job.error) ||
+                  request_fail(request);
+    headers_request_id(&headers, request->id);
+    if (framed && check_route(request, &headers, path, method, admin) &&
+        (!route_is_job(request->route) || jobs_accept(request, &headers)))
+        return MHD_YES;
+    if (framed && headers.length <= SMALL_BODY && !headers.values[HEADER_EXPECT])
+        return MHD_YES;
+    request->closes = request->connection->linger = true;
+    return request_reply_refusal(request);
+}
+
+static enum MHD_Result receive(struct request *request, const char *bytes, size_t size)
+{
+    request_note_progress(request, size);
+    if (request->accepted && !request->refusal && jobs_receive(request, bytes, size))
+        return MHD_YES;
+    request->discarded += size;
+    return request->discarded <= request->server->config.max_body + MOST_OVERRUN ? MHD_YES : MHD_NO;
+}
+
+// Called with the headers, with each part of the body, at its end, and after each resumption.
+static enum MHD_Result handle(struct server *server, struct MHD_Connection *handle,
+                              const char *path, const char *method, const char *bytes, size_t *size,
+                              void **state, bool admin)
+{
+    struct request *request = *state;
+    if (!request) {
+        struct connection *connection = connection_of(handle);
+        if (!connection)
+            return MHD_NO;
+        request = *state = memset(connection->state, 0, offsetof(struct request, exchange));
+        request->server = server;
+        request->handle = handle;
+        request->connection = connection;
+        return begin(request, path, method, admin);
+    }
+    if (*size) {
+        size_t received = *size;
+        *size = 0;
+        return receive(request, bytes, received);
+    }
+    if (request->refusal)
+        return request_reply_refusal(request);
+    return request->accepted ? jobs_advance(request) : pages_reply(request);
+}
+
+static enum MHD_Result handle_main(void *server, struct MHD_Connection *connection,
+                                   const char *path, const char *method, const char *version,
+                                   const char *bytes, size_t *size, void **state)
+{
+    (void)version;
+    return handle(server, connection, path, method, bytes, size, state, false);
+}
+
+static enum MHD_Result handle_admin(void *server, struct MHD_Connection *connection,
+                                    const char *path, const char *method, const char *version,
+                                    const char *bytes, size_t *size, void **state)
+{
+    (void)version;
+    return handle(server, connection, path, method, bytes, size, state, true);
+}
+
+static void log_request(const struct request *request, unsigned status)
+{
+    const struct job *job = &request->exchange.job;
+    cJSON *line = log_begin_rationed(status == MHD_HTTP_OK ? LEVEL_DEBUG : LEVEL_INFO, "request");
+    if (!line)
+        return;
+    cJSON_AddStringToObject(line, "request_id", request->id);
+    cJSON_AddStringToObject(line, "route", route_path(request->route));
+    cJSON_AddNumberToObject(line, "status", status);
+    int64_t microseconds = (request->stage_began - request->began) / MICROSECOND;
+    cJSON_AddNumberToObject(line, "ms", (double)microseconds / 1000);
+    cJSON_AddNumberToObject(line, "bytes", (double)request->exchange.body.size);
+    if (request->refusal) {
+        cJSON_AddStringToObject(line, "detail", job->error.detail);
+    } else if (request->encoded) {
+        cJSON_AddStringToObject(line, "engine", engine_names[job_engine(job)]);
+        cJSON_AddNumberToObject(line, "keys", (double)rows_total(&job->rows));
+    }
+    log_end(line);
+}
+
+static void complete(void *context, struct MHD_Connection *handle, void **state,
+                     enum MHD_RequestTerminationCode code)
+{
+    struct server *server = context;
+    struct request *request = *state;
+    if (!request)
+        return;
+    request_end_stage(request, STAGE_DOWNLOAD);
+    bool late = code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED ||
+                request->stage_began > request->connection->deadline;
+    unsigned status = request->status;
+    if (!status || (code != MHD_REQUEST_TERMINATED_COMPLETED_OK && !request->refusal))
+        status = late ? MHD_HTTP_REQUEST_TIMEOUT : STATUS_HUNG_UP;
+    metrics_count_request(server->metrics, request->route, status);
+    log_request(request, status);
+    if (request->accepted)
+        jobs_release(request);
+
+    if (request->timed)
+        MHD_set_connection_option(handle, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    request->connection->deadline = request->stage_began + server->config.idle_timeout;
+    *state = NULL;
+}
+
+struct listener_options http_listener_options(struct server *server, bool admin)
+{
+    return (struct listener_options){.idle_timeout = server->config.idle_timeout,
+                                     .state_size = sizeof(struct request),
+                                     .handle = admin ? handle_admin : handle_main,
+                                     .complete = complete,
+                                     .context = server};
+}

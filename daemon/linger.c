@@ -1,0 +1,101 @@
+#include "daemon/linger.h"
+
+#include "core/clock.h"
+#include "core/numbers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PATIENCE (30 * SECOND)
+
+enum { MOST_SOCKETS = 1024, TICK_MS = 1000 };
+
+struct lingerer {
+    pthread_t thread;
+    int inbox[2]; // a pipe of descriptors
+    size_t count;
+    struct pollfd sockets[MOST_SOCKETS]; // the first is the inbox
+    int64_t deadlines[MOST_SOCKETS];
+    char bin[256 * KIB];
+};
+
+// False once the inbox is closed.
+static bool admit(struct lingerer *linger)
+{
+    int socket;
+    if (read(linger->inbox[0], &socket, sizeof socket) != sizeof socket)
+        return false;
+    if (linger->count == MOST_SOCKETS) {
+        close(socket);
+        return true;
+    }
+    linger->sockets[linger->count] = (struct pollfd){socket, POLLIN, 0};
+    linger->deadlines[linger->count++] = clock_now() + PATIENCE;
+    return true;
+}
+
+// On TCP, MSG_TRUNC drops the bytes without copying them.
+static bool has_ended(struct lingerer *linger, int socket)
+{
+    ssize_t size = recv(socket, linger->bin, sizeof linger->bin, MSG_DONTWAIT | MSG_TRUNC);
+    return size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+static void *run(void *argument)
+{
+    struct lingerer *linger = argument;
+    pthread_setname_np(pthread_self(), "linger");
+    for (bool open = true; open;) {
+        poll(linger->sockets, linger->count, linger->count > 1 ? TICK_MS : -1);
+        open = !linger->sockets[0].revents || admit(linger);
+        int64_t now = clock_now();
+        for (size_t i = linger->count - 1; i > 0; i--) {
+            struct pollfd *socket = &linger->sockets[i];
+            if (!open || now > linger->deadlines[i] ||
+                (socket->revents && has_ended(linger, socket->fd))) {
+                close(socket->fd);
+                *socket = linger->sockets[--linger->count];
+                linger->deadlines[i] = linger->deadlines[linger->count];
+            }
+        }
+    }
+    return NULL;
+}
+
+struct lingerer *linger_create(void)
+{
+    struct lingerer *linger = calloc(1, sizeof *linger);
+    if (linger && pipe2(linger->inbox, O_CLOEXEC) == 0) {
+        linger->sockets[linger->count++] = (struct pollfd){linger->inbox[0], POLLIN, 0};
+        if (pthread_create(&linger->thread, NULL, run, linger) == 0)
+            return linger;
+        close(linger->inbox[0]);
+        close(linger->inbox[1]);
+    }
+    free(linger);
+    return NULL;
+}
+
+void linger_destroy(struct lingerer *linger)
+{
+    if (!linger)
+        return;
+    close(linger->inbox[1]);
+    pthread_join(linger->thread, NULL);
+    close(linger->inbox[0]);
+    free(linger);
+}
+
+void linger_add(struct lingerer *linger, int socket)
+{
+    int copy = dup(socket);
+    shutdown(socket, SHUT_WR);
+    if (copy >= 0 && write(linger->inbox[1], &copy, sizeof copy) != sizeof copy)
+        close(copy);
+}

@@ -1,0 +1,12 @@
+// Closing a socket that has unread bytes resets it, and the client, still sending, never sees why
+// it was refused. This thread reads such sockets to their end, and throws the bytes away.
+#ifndef DAEMON_LINGER_H
+#define DAEMON_LINGER_H
+
+struct lingerer *linger_create(void);
+void linger_destroy(struct lingerer *linger);
+
+// The caller keeps `socket`, and may close it. Any thread may call this.
+void linger_add(struct lingerer *linger, int socket);
+
+#endif

@@ -1,0 +1,219 @@
+#include "daemon/listener.h"
+
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "daemon/linger.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// libmicrohttpd zeroes all of this for every request, and reads a body in halves of it.
+#define CONNECTION_MEMORY (64 * KIB)
+#define SURPLUS_PATIENCE (2 * SECOND)
+
+enum { MOST_SURPLUS = 1024 };
+
+// libmicrohttpd's own thread pool gives a burst of connections to whichever thread wakes first, so
+// each I/O thread is a daemon of its own, and connections are dealt to the least busy.
+struct io_thread {
+    struct listener *listener;
+    struct MHD_Daemon *daemon;
+    atomic_size_t load;
+};
+
+struct listener {
+    struct listener_options options;
+    struct address address;
+    struct lingerer *linger;
+    pthread_t acceptor;
+    atomic_bool accepting;
+    pthread_mutex_t lock;
+    struct connection *connections;
+    atomic_size_t count;
+    struct io_thread threads[];
+};
+
+static int socket_of(struct MHD_Connection *handle)
+{
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+struct connection *connection_of(struct MHD_Connection *handle)
+{
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static struct connection *open_connection(struct listener *listener, int socket)
+{
+    struct connection *connection = malloc(sizeof *connection + listener->options.state_size);
+    if (!connection)
+        return NULL;
+    pthread_mutex_lock(&listener->lock);
+    bool surplus = listener->count++ >= listener->options.max_connections;
+    int64_t patience = surplus ? SURPLUS_PATIENCE : listener->options.idle_timeout;
+    *connection = (struct connection){clock_now() + patience, surplus, false, socket, NULL,
+                                      listener->connections};
+    if (listener->connections)
+        listener->connections->previous = connection;
+    listener->connections = connection;
+    pthread_mutex_unlock(&listener->lock);
+    return connection;
+}
+
+// This precedes the closing of the socket, so a sweep never meets a reused descriptor.
+static void close_connection(struct listener *listener, struct connection *connection)
+{
+    pthread_mutex_lock(&listener->lock);
+    *(connection->previous ? &connection->previous->next : &listener->connections) =
+        connection->next;
+    if (connection->next)
+        connection->next->previous = connection->previous;
+    listener->count--;
+    pthread_mutex_unlock(&listener->lock);
+    if (connection->linger)
+        linger_add(listener->linger, connection->socket);
+    free(connection);
+}
+
+static void notify(void *context, struct MHD_Connection *handle, void **connection,
+                   enum MHD_ConnectionNotificationCode event)
+{
+    struct io_thread *thread = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *connection = open_connection(thread->listener, socket_of(handle));
+        return;
+    }
+    thread->load--;
+    if (*connection)
+        close_connection(thread->listener, *connection);
+}
+
+static void deal(struct listener *listener, int socket, const struct sockaddr *peer, socklen_t size)
+{
+    struct io_thread *least = listener->threads;
+    size_t total = 0;
+    for (size_t i = 0; i < listener->options.threads; i++) {
+        total += listener->threads[i].load;
+        least = listener->threads[i].load < least->load ? &listener->threads[i] : least;
+    }
+    if (total >= listener->options.max_connections + MOST_SURPLUS) {
+        close(socket);
+        return;
+    }
+    least->load++;
+    if (MHD_add_connection(least->daemon, socket, peer, size) == MHD_NO)
+        least->load--;
+}
+
+static void *accept_connections(void *argument)
+{
+    struct listener *listener = argument;
+    pthread_setname_np(pthread_self(), "acceptor");
+    while (listener->accepting) {
+        struct sockaddr_storage peer;
+        socklen_t size = sizeof peer;
+        int socket = accept4(listener->address.socket, (struct sockaddr *)&peer, &size,
+                             SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (socket >= 0)
+            deal(listener, socket, (struct sockaddr *)&peer, size);
+        else if (errno != ECONNABORTED && errno != EINTR) // such as no descriptor to spare
+            nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
+    }
+    return NULL;
+}
+
+static bool start_thread(struct listener *listener, struct io_thread *thread)
+{
+    const struct listener_options *options = &listener->options;
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL}};
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
+                     MHD_USE_NO_LISTEN_SOCKET | (options->key ? MHD_USE_TLS : 0);
+    thread->listener = listener;
+    // clang-format off
+    thread->daemon = MHD_start_daemon(flags, 0, NULL, NULL, options->handle, options->context,
+        MHD_OPTION_NOTIFY_COMPLETED, options->complete, options->context,
+        MHD_OPTION_NOTIFY_CONNECTION, notify, thread,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(options->max_connections + 2UL * MOST_SURPLUS),
+        MHD_OPTION_ARRAY, options->key ? tls : &tls[COUNT_OF(tls) - 1],
+        MHD_OPTION_END);
+    // clang-format on
+    return thread->daemon != NULL;
+}
+
+static bool start(struct listener *listener, struct error *error)
+{
+    if (!address_listen(&listener->address, listener->options.address, error))
+        return false;
+    for (size_t i = 0; i < listener->options.threads; i++)
+        if (!start_thread(listener, &listener->threads[i]))
+            return error_invalid(error, listener->options.key
+                                            ? "cannot serve TLS: --tls-cert and --tls-key must be "
+                                              "a PEM certificate and its unencrypted key"
+                                            : "cannot start the I/O threads");
+    listener->linger = linger_create();
+    listener->accepting = true;
+    if (listener->linger &&
+        !pthread_create(&listener->acceptor, NULL, accept_connections, listener))
+        return true;
+    listener->accepting = false;
+    return error_invalid(error, "cannot start the listener's threads");
+}
+
+struct listener *listener_open(const struct listener_options *options, struct error *error)
+{
+    struct listener *listener =
+        calloc(1, sizeof *listener + options->threads * sizeof(struct io_thread));
+    if (!listener) {
+        error_set(error, ERROR_BUSY, "out of memory");
+        return NULL;
+    }
+    listener->options = *options;
+    listener->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (start(listener, error))
+        return listener;
+    listener_close(listener);
+    return NULL;
+}
+
+void listener_close(struct listener *listener)
+{
+    if (!listener)
+        return;
+    if (atomic_exchange(&listener->accepting, false)) {
+        shutdown(listener->address.socket, SHUT_RDWR);
+        pthread_join(listener->acceptor, NULL);
+    }
+    address_close(&listener->address);
+    for (size_t i = 0; i < listener->options.threads && listener->threads[i].daemon; i++)
+        MHD_stop_daemon(listener->threads[i].daemon);
+    linger_destroy(listener->linger);
+    free(listener);
+}
+
+void listener_sweep(struct listener *listener)
+{
+    int64_t now = clock_now();
+    pthread_mutex_lock(&listener->lock);
+    for (struct connection *each = listener->connections; each; each = each->next)
+        if (now > each->deadline)
+            shutdown(each->socket, SHUT_RDWR);
+    pthread_mutex_unlock(&listener->lock);
+}
+
+size_t listener_connections(const struct listener *listener)
+{
+    return listener->count;
+}
+
+const struct address *listener_address(const struct listener *listener)
+{
+    return &listener->address;
+}

@@ -1,0 +1,45 @@
+// An HTTP listener: libmicrohttpd on several I/O threads, with a deadline for each connection.
+#ifndef DAEMON_LISTENER_H
+#define DAEMON_LISTENER_H
+
+#include "daemon/address.h"
+
+#include <microhttpd.h>
+#include <stdint.h>
+
+#define NO_DEADLINE INT64_MAX
+
+struct listener_options {
+    const char *address;
+    const char *certificate, *key; // PEM text that outlives the listener; NULL for plain HTTP
+    size_t threads, max_connections;
+    int64_t idle_timeout;
+    size_t state_size;
+    MHD_AccessHandlerCallback handle;
+    MHD_RequestCompletedCallback complete;
+    void *context;
+};
+
+// It belongs to one I/O thread, on which all its callbacks run.
+struct connection {
+    _Atomic int64_t deadline; // listener_sweep closes it after this
+    bool surplus;             // it is past max_connections, and is fit only for probes
+    bool linger;              // the client may still be sending when it is closed
+    int socket;
+    struct connection *previous, *next;
+    max_align_t state[]; // the handler's, not zeroed
+};
+
+struct listener *listener_open(const struct listener_options *options, struct error *error);
+
+// No connection may be suspended.
+void listener_close(struct listener *listener);
+
+void listener_sweep(struct listener *listener);
+size_t listener_connections(const struct listener *listener);
+const struct address *listener_address(const struct listener *listener);
+
+// NULL if there was no memory for it.
+struct connection *connection_of(struct MHD_Connection *handle);
+
+#endif

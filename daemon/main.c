@@ -1,0 +1,94 @@
+#include "core/clock.h"
+#include "daemon/gpu.h"
+#include "daemon/log.h"
+#include "daemon/server.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { EXIT_USAGE = 2, TEARDOWN_SECONDS = 10 };
+
+// Tends the server for a moment. True if one of the signals came.
+static bool tick(struct server *server, const sigset_t *signals, int64_t moment)
+{
+    struct timespec timeout = clock_timespec(moment);
+    server_tend(server);
+    return sigtimedwait(signals, NULL, &timeout) > 0;
+}
+
+static void drain(struct server *server, const sigset_t *signals)
+{
+    server->state = SERVER_DRAINING;
+    log_say(LEVEL_INFO, "draining %zu jobs", server->jobs);
+    int64_t deadline = clock_now() + server->config.drain_timeout;
+    while (server->jobs && clock_now() < deadline)
+        tick(server, signals, 5 * MILLISECOND);
+    size_t left = server->jobs;
+    if (left) {
+        // Nothing can be torn down under a running job.
+        log_say(LEVEL_WARN, "--drain-timeout has passed; abandoning %zu jobs", left);
+        _exit(EXIT_SUCCESS);
+    }
+}
+
+static void exit_at_once(int signal)
+{
+    (void)signal;
+    _exit(EXIT_SUCCESS);
+}
+
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int serve(struct server *server)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    allow_all_descriptors();
+    log_set_level(server->config.log_level);
+
+    struct error error = {0};
+    bool started = server_start(server, &error);
+    if (started) {
+        while (!tick(server, &signals, 100 * MILLISECOND))
+            continue;
+        drain(server, &signals);
+        // A hung driver must not keep a drained daemon alive.
+        signal(SIGALRM, exit_at_once);
+        alarm(TEARDOWN_SECONDS);
+    } else {
+        log_say(LEVEL_ERROR, "%s", error.detail);
+    }
+    server_stop(server);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int count, char **arguments)
+{
+    static struct server server;
+    struct error error;
+    if (!config_read(&server.config, arguments + (count > 0), &error)) {
+        fprintf(stderr, "argsortd: %s\nSee argsortd --help.\n", error.detail);
+        return EXIT_USAGE;
+    }
+    if (server.config.help)
+        config_print_help(stdout);
+    else if (server.config.version)
+        puts("argsortd " ARGSORTD_VERSION);
+    else if (server.config.list_devices)
+        gpu_print_devices(stdout);
+    else
+        return serve(&server);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,246 @@
+#include "daemon/metrics.h"
+
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "daemon/listener.h"
+#include "daemon/log.h"
+#include "daemon/server.h"
+
+#include <stdlib.h>
+
+static const unsigned statuses[] = {200, 400, 401, 404, 405, 408, 413, 415, STATUS_HUNG_UP,
+                                    503, 500};
+static const char *const stage_names[STAGES] = {"upload", "queue",    "decode", "sort",
+                                                "encode", "download", "total"};
+static const double latency_bounds[] = {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01,
+                                        0.03, 0.1,  0.3,  1,    3,    10,   30};
+
+enum { SHARDS = 32, BUCKETS = COUNT_OF(latency_bounds) + 1 };
+
+// Threads count apart, so that they do not fight over cache lines.
+struct shard {
+    atomic_size_t requests[ROUTES][COUNT_OF(statuses)];
+    atomic_size_t jobs[ENGINE_CPU + 1], keys[ENGINE_CPU + 1];
+    atomic_size_t latencies[STAGES][BUCKETS], nanoseconds[STAGES];
+    char gap[64];
+};
+
+struct metrics {
+    struct shard shards[SHARDS];
+};
+
+struct metrics *metrics_create(void)
+{
+    return calloc(1, sizeof(struct metrics));
+}
+
+void metrics_destroy(struct metrics *metrics)
+{
+    free(metrics);
+}
+
+static struct shard *own_shard(struct metrics *metrics)
+{
+    static atomic_size_t threads;
+    static _Thread_local size_t number;
+    number = number ? number : ++threads;
+    return &metrics->shards[number % SHARDS];
+}
+
+void metrics_count_request(struct metrics *metrics, enum route route, unsigned status)
+{
+    size_t index = 0;
+    while (index + 1 < COUNT_OF(statuses) && statuses[index] != status)
+        index++;
+    own_shard(metrics)->requests[route][index]++;
+}
+
+void metrics_count_job(struct metrics *metrics, enum engine engine, size_t keys)
+{
+    struct shard *shard = own_shard(metrics);
+    shard->jobs[engine]++;
+    shard->keys[engine] += keys;
+}
+
+void metrics_time_stages(struct metrics *metrics, const int64_t times[STAGES])
+{
+    struct shard *shard = own_shard(metrics);
+    for (size_t stage = 0; stage < STAGES; stage++) {
+        size_t bucket = 0;
+        while (bucket + 1 < BUCKETS && (double)times[stage] > latency_bounds[bucket] * SECOND)
+            bucket++;
+        shard->latencies[stage][bucket]++;
+        shard->nanoseconds[stage] += (size_t)times[stage];
+    }
+}
+
+// The sum over all shards of a counter in the first.
+static size_t total(const atomic_size_t *counter)
+{
+    size_t sum = 0;
+    for (size_t shard = 0; shard < SHARDS; shard++)
+        sum += *(const atomic_size_t *)((const char *)counter + shard * sizeof(struct shard));
+    return sum;
+}
+
+static void print_requests(FILE *out, const char *name, const struct server *server)
+{
+    for (enum route route = 0; route < ROUTES; route++) {
+        for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+            size_t count = total(&server->metrics->shards->requests[route][i]);
+            if (count || (route_is_job(route) && (statuses[i] == 200 || statuses[i] == 503)))
+                fprintf(out, "%s{route=\"%s\",status=\"%u\"} %zu\n", name, route_path(route),
+                        statuses[i], count);
+        }
+    }
+}
+
+static void print_by_engine(FILE *out, const char *name, const atomic_size_t *counters)
+{
+    for (enum engine engine = ENGINE_VULKAN; engine <= ENGINE_CPU; engine++)
+        fprintf(out, "%s{engine=\"%s\"} %zu\n", name, engine_names[engine],
+                total(&counters[engine]));
+}
+
+static void print_jobs(FILE *out, const char *name, const struct server *server)
+{
+    print_by_engine(out, name, server->metrics->shards->jobs);
+}
+
+static void print_keys(FILE *out, const char *name, const struct server *server)
+{
+    print_by_engine(out, name, server->metrics->shards->keys);
+}
+
+static void print_stages(FILE *out, const char *name, const struct server *server)
+{
+    const struct shard *first = server->metrics->shards;
+    for (size_t stage = 0; stage < STAGES; stage++) {
+        const char *label = stage_names[stage];
+        size_t count = 0;
+        for (size_t bucket = 0; bucket + 1 < BUCKETS; bucket++) {
+            count += total(&first->latencies[stage][bucket]);
+            fprintf(out, "%s_bucket{stage=\"%s\",le=\"%g\"} %zu\n", name, label,
+                    latency_bounds[bucket], count);
+        }
+        count += total(&first->latencies[stage][BUCKETS - 1]);
+        fprintf(out, "%s_bucket{stage=\"%s\",le=\"+Inf\"} %zu\n", name, label, count);
+        fprintf(out, "%s_sum{stage=\"%s\"} %.9f\n%s_count{stage=\"%s\"} %zu\n", name, label,
+                (double)total(&first->nanoseconds[stage]) / SECOND, name, label, count);
+    }
+}
+
+static const struct vulkan_counters *counters_of(const struct server *server)
+{
+    static struct vulkan_counters none;
+    return server_vulkan(server) ? vulkan_counters(server_vulkan(server)) : &none;
+}
+
+static void print_batch_sizes(FILE *out, const char *name, const struct server *server)
+{
+    const struct vulkan_counters *counters = counters_of(server);
+    size_t count = 0;
+    for (size_t bucket = 0; bucket + 1 < VULKAN_BATCH_SIZES; bucket++)
+        fprintf(out, "%s_bucket{le=\"%u\"} %zu\n", name, 1U << bucket,
+                count += counters->batch_sizes[bucket]);
+    count += counters->batch_sizes[VULKAN_BATCH_SIZES - 1];
+    fprintf(out, "%s_bucket{le=\"+Inf\"} %zu\n%s_sum %zu\n%s_count %zu\n", name, count, name,
+            counters->batched_jobs, name, count);
+}
+
+static void print_queues(FILE *out, const char *name, const struct server *server)
+{
+    fprintf(out, "%s{queue=\"threads\"} %zu\n%s{queue=\"vulkan\"} %zu\n", name,
+            workers_waiting(server->scheduler.cpu.workers), name,
+            counters_of(server)->jobs_waiting);
+}
+
+static void print_label(FILE *out, const char *name, const char *value, char end)
+{
+    fprintf(out, "%s=\"", name);
+    for (; *value; value++)
+        fprintf(out, strchr("\\\"\n", *value) ? "\\%c" : "%c", *value == '\n' ? 'n' : *value);
+    fprintf(out, "\"%c", end);
+}
+
+static void print_device(FILE *out, const char *name, const struct server *server)
+{
+    if (!server_vulkan(server))
+        return;
+    const struct device_info *device = vulkan_device(server_vulkan(server));
+    fprintf(out, "%s{", name);
+    print_label(out, "name", device->name, ',');
+    print_label(out, "type", device_type_names[device->type], ',');
+    print_label(out, "driver", device->driver, '}');
+    fputs(" 1\n", out);
+}
+
+static void print_build(FILE *out, const char *name, const struct server *server)
+{
+    fprintf(out, "%s{version=\"%s\",instructions=\"%s\"} 1\n", name, ARGSORTD_VERSION,
+            instruction_names[server->scheduler.cpu.instructions]);
+}
+
+#define VALUE(expression) .value = (double)(expression)
+
+void metrics_print(struct server *server, FILE *out)
+{
+    const struct vulkan_counters *vulkan = counters_of(server);
+    const struct listener *listener = server->listener;
+    struct vulkan_engine *engine = server_vulkan(server);
+    struct pool_stats pool = pool_stats(server->service.pool);
+    const struct {
+        const char *name, *type, *help;
+        void (*print)(FILE *, const char *, const struct server *);
+        double value;
+    } table[] = {
+        {"requests_total", "counter", "Requests; 408 is a stalled client, 499 one that hung up.",
+         .print = print_requests},
+        {"jobs_total", "counter", "Jobs done, by the engine that did them.", .print = print_jobs},
+        {"keys_total", "counter", "Keys, or table rows, in those jobs.", .print = print_keys},
+        {"stage_seconds", "histogram", "Time that jobs spent in each stage.",
+         .print = print_stages},
+        {"jobs_in_flight", "gauge", "Jobs between their headers and the end of their replies.",
+         VALUE(server->jobs)},
+        {"queue_depth", "gauge", "Jobs waiting for a thread, or on the device.",
+         .print = print_queues},
+        {"connections", "gauge", "Open connections.",
+         VALUE(listener ? listener_connections(listener) : 0)},
+        {"memory_limit_bytes", "gauge", "The budget, --memory.", VALUE(pool.limit)},
+        {"memory_used_bytes", "gauge", "Memory that jobs hold.", VALUE(pool.charged)},
+        {"memory_resident_bytes", "gauge", "Memory that jobs hold or that is kept for reuse.",
+         VALUE(pool.resident)},
+        {"memory_slabs_mapped_total", "counter", "Fresh blocks taken from the system.",
+         VALUE(pool.slabs_mapped)},
+        {"fallbacks_total", "counter", "Sorts that the device failed and the CPU redid.",
+         VALUE(server->scheduler.fallbacks)},
+        {"vulkan_up", "gauge", "Whether the Vulkan engine takes jobs.",
+         VALUE(engine && vulkan_available(engine))},
+        {"vulkan_batches_total", "counter", "Queue submissions that carried jobs.",
+         VALUE(vulkan->batches)},
+        {"vulkan_dispatches_total", "counter", "Dispatches in those.", VALUE(vulkan->dispatches)},
+        {"vulkan_batch_jobs", "histogram", "Jobs in each batch.", .print = print_batch_sizes},
+        {"vulkan_busy_seconds_total", "counter", "Time that the device worked, by its own clock.",
+         VALUE((double)vulkan->busy_ns / SECOND)},
+        {"vulkan_allocations_total", "counter", "Allocations and imports of Vulkan memory.",
+         VALUE(vulkan->allocations)},
+        {"vulkan_memory_bytes", "gauge", "Device memory held.", VALUE(vulkan->device_bytes)},
+        {"vulkan_faults_total", "counter", "Times that the device was lost or hung.",
+         VALUE(vulkan->faults)},
+        {"vulkan_rebuilds_total", "counter", "Times that it was rebuilt.", VALUE(vulkan->rebuilds)},
+        {"log_lines_dropped_total", "counter", "Request lines that were not logged.",
+         VALUE(log_lines_dropped())},
+        {"device_info", "gauge", "The Vulkan device.", .print = print_device},
+        {"build_info", "gauge", "The version, and the CPU engine's instructions.",
+         .print = print_build},
+    };
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        char name[64];
+        snprintf(name, sizeof name, "argsortd_%s", table[i].name);
+        fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, table[i].help, name, table[i].type);
+        if (table[i].print)
+            table[i].print(out, name, server);
+        else
+            fprintf(out, "%s %.15g\n", name, table[i].value);
+    }
+}

@@ -1,0 +1,105 @@
+#include "daemon/pages.h"
+
+#include "api/openapi.h"
+
+#include <cjson/cJSON.h>
+#include <stdlib.h>
+
+static void describe_device(cJSON *info, struct vulkan_engine *vulkan)
+{
+    if (!vulkan) {
+        cJSON_AddNullToObject(info, "device");
+        return;
+    }
+    const struct device_info *device = vulkan_device(vulkan);
+    cJSON *object = cJSON_AddObjectToObject(info, "device");
+    cJSON_AddStringToObject(object, "name", device->name);
+    cJSON_AddStringToObject(object, "type", device_type_names[device->type]);
+    cJSON_AddStringToObject(object, "driver", device->driver);
+    cJSON_AddNumberToObject(object, "subgroup_size", device->lanes);
+    cJSON_AddBoolToObject(object, "available", vulkan_available(vulkan));
+}
+
+static void describe_limits(cJSON *info, const struct config *config)
+{
+    cJSON *limits = cJSON_AddObjectToObject(info, "limits");
+    cJSON_AddNumberToObject(limits, "max_body", (double)config->max_body);
+    cJSON_AddNumberToObject(limits, "max_keys", (double)config->max_keys);
+    cJSON_AddNumberToObject(limits, "max_rows", (double)config->max_keys);
+    cJSON_AddNumberToObject(limits, "max_depth", LIMIT_DEPTH);
+    cJSON_AddNumberToObject(limits, "max_columns", LIMIT_COLUMNS);
+    cJSON_AddNumberToObject(limits, "max_key_columns", JOB_MOST_COLUMNS);
+    cJSON_AddNumberToObject(limits, "max_connections", (double)config->max_connections);
+    cJSON_AddNumberToObject(limits, "memory", (double)config->memory);
+}
+
+static enum MHD_Result reply_info(struct request *request)
+{
+    const struct server *server = request->server;
+    cJSON *info = cJSON_CreateObject();
+    cJSON_AddStringToObject(info, "version", ARGSORTD_VERSION);
+    cJSON_AddStringToObject(info, "engine", engine_names[server->config.engine]);
+    describe_device(info, server_vulkan(server));
+    cJSON *cpu = cJSON_AddObjectToObject(info, "cpu");
+    cJSON_AddStringToObject(cpu, "instructions",
+                            instruction_names[server->scheduler.cpu.instructions]);
+    cJSON_AddNumberToObject(cpu, "threads", (double)server->config.threads);
+    cJSON *names = cJSON_AddArrayToObject(info, "dtypes");
+    for (enum dtype dtype = 0; dtype <= DTYPE_STRING; dtype++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(dtypes[dtype].name));
+    describe_limits(info, &server->config);
+
+    char *text = cJSON_PrintUnformatted(info);
+    enum MHD_Result result =
+        text ? request_reply_text(request, "application/json", text_of(text)) : MHD_NO;
+    cJSON_free(text);
+    cJSON_Delete(info);
+    return result;
+}
+
+static enum MHD_Result reply_metrics(struct request *request)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return MHD_NO;
+    metrics_print(request->server, out);
+    fclose(out);
+    enum MHD_Result result = request_reply_text(request, "text/plain; version=0.0.4; charset=utf-8",
+                                                (struct text){text, length});
+    free(text);
+    return result;
+}
+
+// Why the probe fails, or NULL.
+static const char *trouble(const struct server *server, enum route probe)
+{
+    struct vulkan_engine *vulkan = server_vulkan(server);
+    enum server_state state = server->state;
+    if (vulkan && vulkan_stuck(vulkan))
+        return "the Vulkan driver has stopped responding, and only a restart will free it";
+    if (probe == ROUTE_HEALTH)
+        return NULL;
+    if (state != SERVER_READY)
+        return state == SERVER_STARTING ? "the daemon is starting" : "the daemon is draining";
+    bool needs_device = server->config.require_gpu || server->config.engine == ENGINE_VULKAN;
+    return needs_device && !(vulkan && vulkan_available(vulkan))
+               ? "the Vulkan device was lost, and is being rebuilt"
+               : NULL;
+}
+
+enum MHD_Result pages_reply(struct request *request)
+{
+    if (request->route == ROUTE_INFO)
+        return reply_info(request);
+    if (request->route == ROUTE_METRICS)
+        return reply_metrics(request);
+    if (request->route == ROUTE_OPENAPI)
+        return request_reply_text(request, "application/json", text_of(openapi_json));
+    const char *cause = trouble(request->server, request->route);
+    if (!cause)
+        return request_reply_text(request, "text/plain", text_of("ok\n"));
+    request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", cause);
+    return request_reply_refusal(request);
+}

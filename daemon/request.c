@@ -1,0 +1,124 @@
+#include "daemon/request.h"
+
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "daemon/log.h"
+
+#include <stdarg.h>
+
+// A reply this small has, in effect, only the stall timeout to be read in.
+#define SMALL_REPLY (64 * KIB)
+
+bool request_refuse(struct request *request, unsigned status, const char *format, ...)
+{
+    struct error *error = &request->exchange.job.error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->detail, sizeof error->detail, format, arguments);
+    va_end(arguments);
+    request->refusal = status;
+    return false;
+}
+
+bool request_fail(struct request *request)
+{
+    static const unsigned statuses[] = {
+        [ERROR_NONE] = MHD_HTTP_INTERNAL_SERVER_ERROR,
+        [ERROR_INVALID] = MHD_HTTP_BAD_REQUEST,
+        [ERROR_UNSUPPORTED] = MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
+        [ERROR_TOO_LARGE] = MHD_HTTP_CONTENT_TOO_LARGE,
+        [ERROR_BUSY] = MHD_HTTP_SERVICE_UNAVAILABLE,
+    };
+    request->refusal = statuses[request->exchange.job.error.kind];
+    exchange_close(&request->exchange);
+    admission_leave(&request->server->admission, &request->ticket);
+    return false;
+}
+
+void request_end_stage(struct request *request, enum stage stage)
+{
+    int64_t now = clock_now();
+    request->stage_times[stage] += now - request->stage_began;
+    request->stage_began = now;
+}
+
+static int64_t time_allowed(const struct config *config, size_t size)
+{
+    return (int64_t)((double)size / (double)config->min_rate * SECOND);
+}
+
+// Time is earned at the minimum rate, but no more than the stall timeout can be saved up.
+void request_note_progress(struct request *request, size_t size)
+{
+    const struct config *config = &request->server->config;
+    int64_t earned = request->connection->deadline + time_allowed(config, size);
+    int64_t most = clock_now() + config->stall_timeout;
+    request->connection->deadline = earned < most ? earned : most;
+}
+
+// Only libmicrohttpd sees a download's progress, so it times the pauses in a long one.
+static void time_download(struct request *request, size_t size)
+{
+    const struct config *config = &request->server->config;
+    request->connection->deadline =
+        clock_now() + config->stall_timeout + time_allowed(config, size);
+    request->timed = size > SMALL_REPLY;
+    if (request->timed)
+        MHD_set_connection_option(request->handle, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  (unsigned)divide_up((size_t)config->stall_timeout, SECOND));
+}
+
+enum MHD_Result request_reply(struct request *request, unsigned status, const char *content_type,
+                              struct MHD_Response *response, size_t size)
+{
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    MHD_add_response_header(response, "X-Request-Id", request->id);
+    if (request->closes || request->connection->surplus ||
+        request->server->state == SERVER_DRAINING)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    request->status = status;
+    time_download(request, size);
+    enum MHD_Result result = MHD_queue_response(request->handle, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static struct MHD_Response *copy_of(struct text text)
+{
+    return text.bytes ? MHD_create_response_from_buffer(text.length, (void *)text.bytes,
+                                                        MHD_RESPMEM_MUST_COPY)
+                      : NULL;
+}
+
+enum MHD_Result request_reply_text(struct request *request, const char *content_type,
+                                   struct text text)
+{
+    return request_reply(request, MHD_HTTP_OK, content_type, copy_of(text), text.length);
+}
+
+// RFC 9457.
+enum MHD_Result request_reply_refusal(struct request *request)
+{
+    unsigned status = request->refusal;
+    cJSON *problem = cJSON_CreateObject();
+    cJSON_AddStringToObject(problem, "title", MHD_get_reason_phrase_for(status));
+    cJSON_AddNumberToObject(problem, "status", status);
+    cJSON_AddStringToObject(problem, "detail", request->exchange.job.error.detail);
+    char *text = cJSON_PrintUnformatted(problem);
+    struct MHD_Response *response = text ? copy_of(text_of(text)) : NULL;
+    cJSON_free(text);
+    cJSON_Delete(problem);
+    if (!response)
+        return MHD_NO;
+
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
+                                route_is_job(request->route) ? "POST" : "GET, HEAD");
+    return request_reply(request, status, "application/problem+json", response, 0);
+}

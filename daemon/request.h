@@ -1,0 +1,50 @@
+// One HTTP request, and the replies it can be given. It lives in its connection, and belongs to
+// that connection's I/O thread except while it is suspended.
+#ifndef DAEMON_REQUEST_H
+#define DAEMON_REQUEST_H
+
+#include "daemon/headers.h"
+#include "daemon/listener.h"
+#include "daemon/metrics.h"
+#include "daemon/server.h"
+
+struct request {
+    struct server *server;
+    struct MHD_Connection *handle;
+    struct connection *connection;
+    enum route route;
+    char id[REQUEST_ID_SIZE];
+    unsigned refusal; // the status that awaits the end of the body, or 0; its detail is the job's
+    unsigned status;  // once it is answered
+    bool closes;      // the connection, after the reply
+    bool timed;       // by libmicrohttpd
+    size_t discarded;
+    int64_t began, stage_began;
+    int64_t stage_times[STAGES];
+
+    // A job's own.
+    bool accepted, started, decoded, encoded;
+    struct ticket ticket;
+    struct task task;
+    struct exchange exchange;
+};
+
+// Both return false. The second takes the status from the job's error.
+__attribute__((format(printf, 3, 4))) bool request_refuse(struct request *request, unsigned status,
+                                                          const char *format, ...);
+bool request_fail(struct request *request);
+
+// Counts the time since the last stage ended toward this one.
+void request_end_stage(struct request *request, enum stage stage);
+
+// Each queues a reply. The first consumes `response`, which may be NULL for want of memory.
+enum MHD_Result request_reply(struct request *request, unsigned status, const char *content_type,
+                              struct MHD_Response *response, size_t size);
+enum MHD_Result request_reply_text(struct request *request, const char *content_type,
+                                   struct text text);
+enum MHD_Result request_reply_refusal(struct request *request);
+
+// Moves the deadline on for bytes that have arrived.
+void request_note_progress(struct request *request, size_t size);
+
+#endif

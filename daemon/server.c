@@ -1,0 +1,125 @@
+#include "daemon/server.h"
+
+#include "api/text.h"
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "daemon/gpu.h"
+#include "daemon/http.h"
+#include "daemon/log.h"
+#include "daemon/metrics.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define POOL_IDLE_TIME (10 * SECOND)
+
+enum { ADMIN_CONNECTIONS = 256 };
+
+static bool read_file(const char *flag, const char *path, char **contents, struct error *error)
+{
+    if (!path)
+        return true;
+    FILE *file = fopen(path, "r");
+    ssize_t size = file ? getdelim(contents, &(size_t){0}, '\0', file) : -1;
+    const char *cause = file && feof(file) ? "it is empty" : strerror(errno);
+    if (file)
+        fclose(file);
+    return size > 0 ||
+           error_invalid(error, "cannot read %s %s: %s", flag, quote(text_of(path)).text, cause);
+}
+
+static bool read_secrets(struct server *server, struct error *error)
+{
+    const struct config *config = &server->config;
+    if (!read_file("--token-file", config->token_file, &server->token_file, error) ||
+        !read_file("--tls-cert", config->tls_cert, &server->certificate, error) ||
+        !read_file("--tls-key", config->tls_key, &server->key, error))
+        return false;
+    if (!server->token_file)
+        return true;
+    server->token = text_trim(text_of(server->token_file));
+    return (server->token.length && !memchr(server->token.bytes, '\n', server->token.length)) ||
+           error_invalid(error, "--token-file must hold one line, the token");
+}
+
+static bool open_listeners(struct server *server, struct error *error)
+{
+    const struct config *config = &server->config;
+    struct listener_options options = http_listener_options(server, false);
+    options.address = config->listen;
+    options.certificate = server->certificate;
+    options.key = server->key;
+    options.threads = config->io_threads;
+    options.max_connections = config->max_connections;
+    if (!(server->listener = listener_open(&options, error)))
+        return false;
+    if (!config->admin_listen)
+        return true;
+    options = http_listener_options(server, true);
+    options.address = config->admin_listen;
+    options.threads = 1;
+    options.max_connections = ADMIN_CONNECTIONS;
+    return (server->admin_listener = listener_open(&options, error)) != NULL;
+}
+
+static void announce(const struct server *server)
+{
+    const struct address *address = listener_address(server->listener);
+    const char *scheme = server->key ? "https" : "http";
+    if (!address->is_local && !server->token.length)
+        log_say(LEVEL_WARN,
+                "listening on %s with no --token-file: anyone who can reach it can use it",
+                address->name);
+    if (server->admin_listener)
+        log_say(LEVEL_INFO, "probes and metrics on %s",
+                listener_address(server->admin_listener)->name);
+    log_say(LEVEL_INFO, "argsortd %s is ready on %s, with %zu %s threads and %zu MiB for jobs",
+            ARGSORTD_VERSION, address->name, server->config.threads,
+            instruction_names[server->scheduler.cpu.instructions], server->config.memory / MIB);
+    printf("Try: curl %s%s%s%s-d '[3,1,2]' %s://%s/v1/argsort\n",
+           server->token.length ? "-H \"Authorization: Bearer $TOKEN\" " : "",
+           address->is_unix ? "--unix-socket " : "", address->is_unix ? address->name : "",
+           address->is_unix ? " " : "", scheme, address->is_unix ? "localhost" : address->name);
+    fflush(stdout);
+}
+
+bool server_start(struct server *server, struct error *error)
+{
+    const struct config *config = &server->config;
+    server->admission = (struct admission){PTHREAD_MUTEX_INITIALIZER, config->memory / 8 * 7, NULL};
+    server->service = (struct service){&server->scheduler, pool_create(config->memory, NULL),
+                                       config->engine, config->max_body, config->max_keys};
+    server->scheduler.cpu =
+        (struct cpu_engine){workers_create(config->threads), cpu_best_instructions()};
+    server->metrics = metrics_create();
+    if (!server->service.pool || !server->scheduler.cpu.workers || !server->metrics)
+        return error_set(error, ERROR_BUSY,
+                         "there are too few threads or too little memory to start");
+    if (!read_secrets(server, error) || !open_listeners(server, error) ||
+        !gpu_start(config, server->service.pool, &server->scheduler.vulkan, error))
+        return false;
+    server->state = SERVER_READY;
+    announce(server);
+    return true;
+}
+
+void server_stop(struct server *server)
+{
+    listener_close(server->admin_listener);
+    listener_close(server->listener);
+    workers_destroy(server->scheduler.cpu.workers);
+    vulkan_destroy(server->scheduler.vulkan);
+    pool_destroy(server->service.pool);
+    metrics_destroy(server->metrics);
+    free(server->token_file);
+    free(server->certificate);
+    free(server->key);
+}
+
+void server_tend(struct server *server)
+{
+    listener_sweep(server->listener);
+    if (server->admin_listener)
+        listener_sweep(server->admin_listener);
+    pool_trim(server->service.pool, POOL_IDLE_TIME);
+}

@@ -1,0 +1,38 @@
+// The running daemon: what its requests share.
+#ifndef DAEMON_SERVER_H
+#define DAEMON_SERVER_H
+
+#include "api/exchange.h"
+#include "daemon/admission.h"
+#include "daemon/config.h"
+
+enum server_state { SERVER_STARTING, SERVER_READY, SERVER_DRAINING };
+
+struct server {
+    struct config config;
+    struct scheduler scheduler;
+    struct service service;
+    struct admission admission;
+    struct metrics *metrics;
+    struct text token; // empty if none is needed
+    _Atomic enum server_state state;
+    struct listener *_Atomic listener, *admin_listener;
+    char *token_file, *certificate, *key;
+    _Alignas(64) atomic_size_t jobs; // from their headers to the end of their replies
+};
+
+// Listens, so that probes are answered, and then starts the engines. `server` is zeroed but for
+// its config. server_stop follows whether or not this succeeds, once no job is left.
+bool server_start(struct server *server, struct error *error);
+void server_stop(struct server *server);
+
+// Enforces deadlines and shrinks idle pools; called several times a second.
+void server_tend(struct server *server);
+
+// NULL if there is none, or none yet.
+static inline struct vulkan_engine *server_vulkan(const struct server *server)
+{
+    return server->state == SERVER_STARTING ? NULL : server->scheduler.vulkan;
+}
+
+#endif
