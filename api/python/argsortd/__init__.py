@@ -1,0 +1,27 @@
+"""Stable sorts, argsorts and ranks, done by an argsortd daemon.
+
+The functions here use the daemon at $ARGSORTD_URL (default http://127.0.0.1:8080), with
+$ARGSORTD_TOKEN if it is set. Make a `Client` to choose otherwise.
+"""
+
+from .client import Client
+from .errors import Error, RequestError, Unavailable
+
+__all__ = [
+    "Client",
+    "Error",
+    "RequestError",
+    "Unavailable",
+    "argsort",
+    "rank",
+    "sort",
+    "sort_partition",
+    "topk",
+]
+
+_default = Client()
+argsort = _default.argsort
+sort = _default.sort
+rank = _default.rank
+topk = _default.topk
+sort_partition = _default.sort_partition

@@ -1,0 +1,166 @@
+"""The public calls, and the choice of a module for the caller's kind of data."""
+
+import os
+import sys
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, TypeVar, cast
+
+import numpy as np
+
+from . import arrays, frames, lists
+from .job import Job, listed
+from .transport import Bytes, Transport
+
+Data = TypeVar("Data")
+Columns = Hashable | list[Any]
+Direction = Literal["asc", "desc", "ascending", "descending"]
+Place = Literal["last", "first"]
+Orders = Direction | Sequence[Direction]
+Places = Place | Sequence[Place]
+Ties = Literal["ordinal", "min", "max", "dense", "average"]
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+
+
+@lru_cache(maxsize=64)
+def transport_for(url: str, token: str | None, cafile: str | None) -> Transport:
+    """Connections belong to the process, so that clients that were pickled share them."""
+    return Transport(url, token, cafile)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=transport_for.cache_clear)
+
+
+def is_instance(data: Any, library: str, *classes: str) -> bool:
+    module = sys.modules.get(library)
+    return bool(module) and isinstance(data, tuple(getattr(module, name) for name in classes))
+
+
+def run(job: Job, data: Any) -> Any:
+    if isinstance(data, np.ndarray):
+        return arrays.run(job, data)
+    if isinstance(data, (list, tuple, range, dict)):
+        return lists.run(job.along_last_axis(), data)
+    if is_instance(data, "pandas", "DataFrame", "Series", "Index"):
+        return frames.run_pandas(job, data)
+    if is_instance(data, "polars", "DataFrame", "Series"):
+        return frames.run_polars(job, data)
+    if is_instance(data, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+        return frames.run_pyarrow(job, data)
+    raise TypeError(
+        f"cannot sort a {type(data).__name__}: pass a list, a numpy array, "
+        "or a pandas, Polars or pyarrow column or table"
+    )
+
+
+@dataclass(frozen=True)
+class Client:
+    """Where a daemon is. It may be shared between threads, and pickled.
+
+    `url` is http://HOST:PORT, https://HOST:PORT or unix:PATH. If it or `token` is None, each call
+    takes it from $ARGSORTD_URL or $ARGSORTD_TOKEN. `timeout` bounds a call, retries included.
+    """
+
+    url: str | None = None
+    token: str | None = None
+    timeout: float = 60
+    cafile: str | None = None
+    engine: Literal["auto", "vulkan", "cpu"] | None = None
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
+
+    def _send(self, target: str, content_type: str, parts: Sequence[Any]) -> Bytes:
+        url = self.url or os.environ.get("ARGSORTD_URL") or DEFAULT_URL
+        transport = transport_for(url, self.token or os.environ.get("ARGSORTD_TOKEN"), self.cafile)
+        return transport.post(target, content_type, parts, self.timeout)
+
+    def _run(
+        self, route: str, data: Any, by: Columns, group: Columns, axis: int | None, **options: Any
+    ) -> Any:
+        options["engine"] = self.engine
+        return run(Job(route, self._send, options, axis, listed(by), listed(group)), data)
+
+    def argsort(
+        self,
+        data: Any,
+        by: Columns = None,
+        *,
+        order: Orders = "asc",
+        nan: Places = "last",
+        nulls: Places = "last",
+        limit: int | None = None,
+        group: Columns = None,
+        axis: int | None = -1,
+    ) -> Any:
+        """The positions that put `data` in stable order."""
+        return self._run(
+            "argsort", data, by, group, axis, order=order, nan=nan, nulls=nulls, limit=limit
+        )
+
+    def sort(
+        self,
+        data: Data,
+        by: Columns = None,
+        *,
+        order: Orders = "asc",
+        nan: Places = "last",
+        nulls: Places = "last",
+        limit: int | None = None,
+        group: Columns = None,
+        axis: int | None = -1,
+    ) -> Data:
+        """A sorted copy of `data`."""
+        options = {"order": order, "nan": nan, "nulls": nulls, "limit": limit}
+        return cast(Data, self._run("sort", data, by, group, axis, **options))
+
+    def rank(
+        self,
+        data: Any,
+        by: Columns = None,
+        *,
+        ties: Ties = "ordinal",
+        order: Orders = "asc",
+        nan: Places = "last",
+        nulls: Places = "last",
+        group: Columns = None,
+        axis: int | None = -1,
+    ) -> Any:
+        """Each key's place in the sorted order, from zero."""
+        return self._run(
+            "rank", data, by, group, axis, order=order, nan=nan, nulls=nulls, ties=ties
+        )
+
+    def topk(
+        self,
+        data: Data,
+        k: int,
+        by: Columns = None,
+        *,
+        order: Orders = "desc",
+        nan: Places = "last",
+        nulls: Places = "last",
+        group: Columns = None,
+        axis: int | None = -1,
+    ) -> Data:
+        """The `k` largest of `data`, or of each group, largest first."""
+        return self.sort(
+            data, by, order=order, nan=nan, nulls=nulls, limit=k, group=group, axis=axis
+        )
+
+    def sort_partition(
+        self,
+        frame: Any,
+        by: Columns,
+        ascending: bool | Sequence[bool] = True,
+        na_position: Place = "last",
+        ignore_index: bool = False,
+    ) -> Any:
+        """pandas' sort_values, for Dask: ddf.sort_values(by, sort_function=sort_partition)."""
+        order: list[Direction] = ["asc" if each else "desc" for each in listed(ascending)]
+        # Dask calls this on an empty frame to learn its columns, where there may be no daemon.
+        result = self.sort(frame, by, order=order, nulls=na_position) if len(frame) else frame
+        return result.reset_index(drop=True) if ignore_index else result
