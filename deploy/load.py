@@ -1,0 +1,446 @@
+#!/usr/bin/env python3
+"""Loads an argsortd deployment, checks every reply against numpy, and reports what it sustained.
+
+Each step runs for --seconds, at one level of --connections or at one --rate. With several formats,
+dtypes or shapes, requests are drawn from all their combinations. Needs numpy; --plot also needs
+matplotlib, and the arrow format pyarrow. Exits 1 on a wrong answer, and 2 if a step got no answer.
+"""
+
+import argparse
+import io
+import itertools
+import json
+import math
+import multiprocessing
+import os
+import random
+import re
+import socket
+import ssl
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+CONTENT_TYPES = {
+    "raw": "application/octet-stream",
+    "npy": "application/x-npy",
+    "json": "application/json",
+    "arrow": "application/vnd.apache.arrow.stream",
+}
+DTYPES = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+DTYPES += ["float16", "float32", "float64"]
+MIXED = {
+    "format": ["raw", "npy", "json"],
+    "dtype": ["int16", "int64", "float32", "float64"],
+    "shape": ["16", "1000", "1000", "64x256", "50x~300", "100000"],
+}
+SATURATED = 0.8  # of one core, which is all that a Python process can use
+LATE = 0.002  # seconds past its time that a request may be sent by an idle thread
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    length: int
+    ragged: bool
+
+
+def parse_shape(text: str) -> Shape:
+    match = re.fullmatch(r"(?:([1-9]\d*)x(~?))?([1-9]\d*)", text.lower())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not LENGTH, ROWSxLENGTH or ROWSx~LENGTH")
+    return Shape(int(match[1] or 1), int(match[3]), bool(match[2]))
+
+
+def random_keys(dtype: str, count: int, rng: np.random.Generator) -> Array:
+    if dtype.startswith("float"):
+        return rng.standard_normal(count, np.float64).astype(dtype)
+    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
+
+
+def encode(form: str, rows: list[Array], shape: Shape, query: dict[str, Any]) -> bytes:
+    keys, lengths = np.concatenate(rows), np.array([len(row) for row in rows], "<u4")
+    if form == "json":
+        return json.dumps([row.tolist() for row in rows], separators=(",", ":")).encode()
+    if form == "raw":
+        query.update({"ragged": shape.rows} if shape.ragged else {"cols": shape.length})
+        return (lengths.tobytes() if shape.ragged else b"") + keys.tobytes()
+    sink = io.BytesIO()
+    if form == "npy":
+        np.save(sink, keys.reshape(shape.rows, shape.length))
+        return sink.getvalue()
+    import pyarrow as pa
+
+    table = pa.table({"keys": pa.LargeListArray.from_arrays([0, *np.cumsum(lengths)], keys)})
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write(table)
+    return sink.getvalue()
+
+
+def decode(form: str, reply: bytes, dtype: np.dtype[Any]) -> Array:
+    if form == "raw":
+        return np.frombuffer(reply, dtype)
+    if form == "npy":
+        return np.ravel(np.load(io.BytesIO(reply)))
+    if form == "json":
+        answer = json.loads(reply)
+        rows = answer["indices"] if "indices" in answer else answer["keys"]
+        return np.array(list(itertools.chain.from_iterable(rows)), dtype)
+    import pyarrow as pa
+
+    return np.asarray(pa.ipc.open_stream(reply).read_next_batch().column(0).flatten())
+
+
+class Job:
+    """One request, and the means to tell whether a reply to it is right."""
+
+    def __init__(self, form: str, dtype: str, shape: Shape, seed: int, options: argparse.Namespace):
+        rng = np.random.default_rng(seed)
+        spread = shape.length * shape.ragged
+        lengths = shape.length + rng.integers(-spread, spread + 1, shape.rows)
+        rows = np.split(random_keys(dtype, int(lengths.sum()), rng), np.cumsum(lengths)[:-1])
+        orders = [np.argsort(row, kind="stable")[: options.limit] for row in rows]
+        if options.route == "sort":
+            self.expected = np.concatenate([row[by] for row, by in zip(rows, orders, strict=True)])
+        else:
+            self.expected = np.concatenate(orders).astype("<u4")
+        query = {"dtype": dtype, "engine": options.engine, "limit": options.limit}
+        self.form, self.keys = form, int(lengths.sum())
+        self.body = encode(form, rows, shape, query)
+        given = {name: value for name, value in query.items() if value is not None}
+        self.target = f"/v1/{options.route}?{urlencode(given)}"
+        self.right_reply: bytes | None = None
+
+    def is_right(self, reply: bytes) -> bool:
+        # Decoding is slow, so a reply that has passed once is then matched byte for byte.
+        if reply != self.right_reply:
+            try:
+                if not np.array_equal(decode(self.form, reply, self.expected.dtype), self.expected):
+                    return False
+            except (ValueError, LookupError, TypeError, OverflowError, EOFError, StopIteration):
+                return False
+            self.right_reply = reply
+        return True
+
+
+def make_jobs(options: argparse.Namespace) -> list[Job]:
+    kinds = [
+        (form, dtype, shape)
+        for form, dtype, shape in itertools.product(options.format, options.dtype, options.shape)
+        if not (form == "npy" and shape.ragged)
+        and not (form == "arrow" and options.route == "sort")
+    ]
+    if not kinds:
+        sys.exit("load.py: nothing to send: npy cannot be ragged, and Arrow has no sort route")
+    # Unlike jobs of one kind show if replies are ever swapped.
+    return [Job(*kind, seed, options) for seed, kind in enumerate(kinds * (1 + (len(kinds) < 4)))]
+
+
+class Link:
+    """One kept-alive connection. http.client would take longer than most jobs do."""
+
+    def __init__(self, options: argparse.Namespace):
+        self.options = options
+        self.unix = options.url.removeprefix("unix:") if options.url.startswith("unix:") else None
+        self.url = urlsplit("http://localhost" if self.unix else options.url)
+        self.headers = f"Host: {self.url.netloc}\r\n"
+        if options.token_file:
+            self.headers += f"Authorization: Bearer {options.token_file.read_text().strip()}\r\n"
+        self.stream: io.BufferedReader | None = None
+
+    def connect(self) -> io.BufferedReader:
+        secure = self.url.scheme == "https"
+        if self.unix:
+            self.socket = socket.socket(socket.AF_UNIX)
+            self.socket.settimeout(self.options.timeout)
+            self.socket.connect(self.unix)
+        else:
+            address = self.url.hostname, self.url.port or (443 if secure else 80)
+            self.socket = socket.create_connection(address, self.options.timeout)
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        if secure:
+            context = ssl.create_default_context(cafile=self.options.cafile)
+            self.socket = context.wrap_socket(self.socket, server_hostname=self.url.hostname)
+        return self.socket.makefile("rb")
+
+    def close(self) -> None:
+        if self.stream:
+            self.stream.close()
+            self.socket.close()
+        self.stream = None
+
+    def call(self, target: str, job: Job | None = None) -> tuple[int, bytes]:
+        stream = self.stream = self.stream or self.connect()
+        head = f"{'POST' if job else 'GET'} {self.url.path.rstrip('/')}{target} HTTP/1.1\r\n"
+        if job:
+            head += (
+                f"Content-Type: {CONTENT_TYPES[job.form]}\r\nContent-Length: {len(job.body)}\r\n"
+            )
+        opening, body = f"{head}{self.headers}\r\n".encode(), job.body if job else b""
+        for part in [opening + body] if len(body) < 2**16 else [opening, body]:
+            self.socket.sendall(part)
+
+        lines = []
+        while (line := stream.readline()).strip():
+            lines.append(line.lower())
+        headers = b"".join(lines)
+        found = re.match(rb"http/\S+ (\d+).*\ncontent-length: *(\d+)", headers, re.DOTALL)
+        if not found or len(reply := stream.read(int(found[2]))) < int(found[2]):
+            raise ConnectionError("the connection closed before a whole reply")
+        if b"\nconnection: close" in headers:
+            self.close()
+        return int(found[1]), reply
+
+
+@dataclass
+class Tally:
+    latencies: list[float] = field(default_factory=list)
+    answered: int = 0
+    keys: int = 0
+    late: int = 0
+    errors: Counter[str] = field(default_factory=Counter)
+    cpu: float = 0
+
+    def add(self, other: "Tally") -> None:
+        self.latencies += other.latencies
+        self.answered += other.answered
+        self.keys += other.keys
+        self.late += other.late
+        self.errors += other.errors
+        self.cpu = max(self.cpu, other.cpu)
+
+
+@dataclass
+class Share:
+    """One process's part of a step."""
+
+    options: argparse.Namespace
+    jobs: list[Job]
+    connections: int
+    schedule: Iterator[float] | None
+    start: float
+    progress: Any  # answers so far, in memory shared with the parent
+
+    def send(self, link: Link, job: Job, due: float, tally: Tally) -> None:
+        try:
+            status, reply = link.call(job.target, job)
+        except OSError as error:
+            link.close()
+            status, reply = 0, str(error).encode()
+        latency = time.monotonic() - due
+        if status != 200:
+            detail = re.search(rb'"detail":"(.*)"', reply)
+            cause = (detail[1] if detail else reply[:80]).decode(errors="replace")
+            tally.errors[f"{status or 'no reply'}: {cause!r}"] += 1
+            time.sleep(0 if self.schedule else 0.01)
+        elif not job.is_right(reply):
+            tally.errors["WRONG ANSWER"] += 1
+        else:
+            tally.latencies.append(latency)
+            tally.answered += 1
+            tally.keys += job.keys
+            self.progress.value += 1
+
+    def drive(self, _: int) -> Tally:
+        link, tally, end = Link(self.options), Tally(), self.start + self.options.seconds
+        time.sleep(max(0, self.start - time.monotonic()))
+        while (now := time.monotonic()) < end:
+            due = next(self.schedule) if self.schedule else now
+            if due >= end:
+                break
+            if due > now:
+                time.sleep(due - now)
+                tally.late += time.monotonic() - due > LATE
+            self.send(link, random.choice(self.jobs), due, tally)
+        link.close()
+        return tally
+
+    def run(self, pipe: Connection) -> None:
+        total, end = Tally(), self.start + self.options.seconds
+        with ThreadPoolExecutor(self.connections) as threads:
+            for tally in threads.map(self.drive, range(self.connections)):
+                total.add(tally)
+        total.cpu = time.process_time() / (time.monotonic() - self.start)
+        # Requests that fell due and were never sent have waited at least until now.
+        for due in itertools.takewhile(lambda due: due < end, self.schedule or ()):
+            total.latencies.append(end - due)
+            total.errors["unsent: every connection was busy"] += 1
+        pipe.send(total)
+
+
+@dataclass
+class Step:
+    connections: int
+    rate: float | None
+    requests_per_second: float
+    keys_per_second: float
+    p50_ms: float | None
+    p99_ms: float | None
+    errors: dict[str, int]
+    jobs_per_batch: float | None
+    load_is_bottleneck: bool
+
+    HEADING = "connections     rate  requests/s      keys/s   p50 ms   p99 ms  errors  jobs/batch"
+
+    def line(self) -> str:
+        def cell(value: float | None, width: int, style: str) -> str:
+            return ("-" if value is None else format(value, style)).rjust(width)
+
+        cells = [
+            cell(self.connections, 11, "d") + cell(self.rate, 9, ",.0f"),
+            cell(self.requests_per_second, 12, ",.1f") + cell(self.keys_per_second, 12, ".3g"),
+            cell(self.p50_ms, 9, ".2f") + cell(self.p99_ms, 9, ".2f"),
+            cell(sum(self.errors.values()), 8, "d") + cell(self.jobs_per_batch, 12, ".1f"),
+        ]
+        notes = [f"    {count} x {cause}" for cause, count in self.errors.items()]
+        if self.load_is_bottleneck:
+            notes.append("    this script was the bottleneck: add --processes, or another machine")
+        return "\n".join(["".join(cells), *notes])
+
+
+def batch_counts(options: argparse.Namespace) -> Array:
+    """Jobs in batches, and batches, from /metrics. Zeros if that is out of reach."""
+    link = Link(options)
+    try:
+        text = link.call("/metrics")[1]
+    except OSError:
+        text = b""
+    link.close()
+    found = re.findall(rb"^argsortd_vulkan_batch_jobs_(?:sum|count) (\d+)", text, re.MULTILINE)
+    return np.array([int(count) for count in found] or [0, 0])
+
+
+def run_step(
+    options: argparse.Namespace, jobs: list[Job], connections: int, rate: float | None
+) -> Step:
+    context = multiprocessing.get_context("fork")
+    count = min(options.processes, connections)
+    before, start = batch_counts(options), time.monotonic() + 0.1 + 0.02 * count
+    shares, pipes = [], []
+    for number in range(count):
+        schedule = itertools.count(start + number / rate, count / rate) if rate else None
+        own = len(range(number, connections, count))
+        shares.append(Share(options, jobs, own, schedule, start, context.RawValue("q")))
+        reader, writer = context.Pipe(duplex=False)
+        context.Process(target=shares[-1].run, args=[writer], daemon=True).start()
+        writer.close()
+        pipes.append(reader)
+
+    total, finish = Tally(), start + options.seconds
+    for pipe in pipes:
+        while not pipe.poll(0.5):
+            elapsed, done = time.monotonic() - start, sum(share.progress.value for share in shares)
+            if elapsed > options.seconds + 3 * options.timeout:
+                sys.exit("load.py: a reply is trickling in past --timeout; giving up")
+            ending = "\r" if sys.stderr.isatty() else "\n"
+            print(f"  {elapsed:.1f} s, {done:,} answered", end=ending, file=sys.stderr, flush=True)
+        finish = max(finish, time.monotonic())
+        total.add(pipe.recv())
+
+    batched, batches = batch_counts(options) - before
+    p50, p99 = np.percentile(total.latencies, [50, 99]) * 1e3 if total.latencies else (None, None)
+    return Step(
+        connections=connections,
+        rate=rate,
+        requests_per_second=total.answered / (finish - start),
+        keys_per_second=total.keys / (finish - start),
+        p50_ms=p50,
+        p99_ms=p99,
+        errors=dict(total.errors),
+        jobs_per_batch=float(batched / batches) if batches > 0 else None,
+        load_is_bottleneck=total.cpu > SATURATED or total.late > total.answered / 20,
+    )
+
+
+def plot(steps: list[Step], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    axes = figure.subplots()
+    throughputs = [step.requests_per_second for step in steps]
+    axes.plot(throughputs, [step.p50_ms or math.nan for step in steps], "o-", label="p50")
+    axes.plot(throughputs, [step.p99_ms or math.nan for step in steps], "o-", label="p99")
+    axes.set(xlabel="requests/s", ylabel="latency (ms)", yscale="log", xlim=(0, None))
+    axes.legend()
+    figure.savefig(path)
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a number above zero")
+    return float(text)
+
+
+def count_of(text: str) -> int:
+    positive(text)
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--url", default="http://127.0.0.1:8080", help="or https://..., or unix:PATH")
+    add("--token-file", type=Path, help="holds the bearer token")
+    add("--cafile", help="the certificate authority to trust")
+    add("--connections", nargs="+", type=count_of, help="default: 1 4 16 64; with --rate, 64")
+    add("--rate", nargs="+", type=positive, help="requests/s; latency counts from each one's time")
+    add("--seconds", type=positive, default=5, help="of each step (default: 5)")
+    add("--timeout", type=positive, default=30, help="of one request (default: 30)")
+    add("--processes", type=count_of, default=max(1, (os.cpu_count() or 2) // 2))
+    add("--format", nargs="+", choices=CONTENT_TYPES, help="default: raw")
+    add("--dtype", nargs="+", choices=DTYPES, metavar="DTYPE", help="default: float32")
+    add("--shape", nargs="+", type=parse_shape, help="1024 (default), 64x1024, or ragged 64x~1024")
+    add("--mixed", action="store_true", help="default to many formats, dtypes and shapes at once")
+    add("--route", choices=["argsort", "sort"], default="argsort")
+    add("--limit", type=count_of, help="results to keep of each row")
+    add("--engine", choices=["auto", "vulkan", "cpu"])
+    add("--json", type=Path, help="write the results here")
+    add("--plot", type=Path, help="draw latency against throughput here")
+    options = parser.parse_args()
+
+    if not re.match("https?://|unix:", options.url):
+        options.url = f"http://{options.url}"
+    if options.token_file and not os.access(options.token_file, os.R_OK):
+        parser.error(f"cannot read {options.token_file}")
+    usual = MIXED if options.mixed else {"format": ["raw"], "dtype": ["float32"], "shape": ["1024"]}
+    options.format = options.format or usual["format"]
+    options.dtype = options.dtype or usual["dtype"]
+    options.shape = options.shape or [parse_shape(text) for text in usual["shape"]]
+    options.connections = options.connections or ([64] if options.rate else [1, 4, 16, 64])
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    jobs, steps = make_jobs(options), []
+    print(Step.HEADING, flush=True)
+    for connections, rate in itertools.product(options.connections, options.rate or [None]):
+        steps.append(run_step(options, jobs, connections, rate))
+        print(steps[-1].line(), flush=True)
+        if not steps[-1].requests_per_second:
+            break
+    if options.json:
+        options.json.write_text(json.dumps({"steps": [asdict(step) for step in steps]}, indent=1))
+    if any("WRONG ANSWER" in step.errors for step in steps):
+        return 1
+    if not steps[-1].requests_per_second:
+        return 2
+    if options.plot:
+        plot(steps, options.plot)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
