@@ -55,7 +55,9 @@ def make_keys(dtype, pattern, count):
         choices = rng.integers(0, 16 if pattern == "few" else 1, count, np.uint8)
         return make_keys.__wrapped__(dtype, "uniform", 16)[choices]
     if np.dtype(dtype).kind == "f":
-        return rng.standard_normal(count, dtype) if pattern == "normal" else rng.random(count, dtype)
+        return (
+            rng.standard_normal(count, dtype) if pattern == "normal" else rng.random(count, dtype)
+        )
     limits = np.iinfo(dtype)
     if pattern == "normal":
         return (rng.standard_normal(count, "float32") * (limits.max / 8)).astype(dtype)

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+
 from cases import RAGGED, all_cases
 from contenders import Cub, Product, Torch, numpy_default, numpy_order
 from report import Report, Result
@@ -54,7 +55,11 @@ class Bench:
         return self.own_speed(case), peers, others
 
     def patterns(self, case):
-        return self.own_speed(case), {"uniform": self.own_speed(replace(case, pattern="uniform"))}, {}
+        return (
+            self.own_speed(case),
+            {"uniform": self.own_speed(replace(case, pattern="uniform"))},
+            {},
+        )
 
     def cliffs(self, case):
         full = self.own_speed(replace(case, length=case.length - 1))

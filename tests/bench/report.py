@@ -47,7 +47,9 @@ class Report:
         self.stem.parent.mkdir(parents=True, exist_ok=True)
         results = [{**asdict(result), "ratio": result.ratio} for result in self.results]
         self.stem.with_suffix(".txt").write_text("\n".join(self.lines) + "\n")
-        self.stem.with_suffix(".json").write_text(json.dumps({**self.about, "results": results}, indent=1))
+        self.stem.with_suffix(".json").write_text(
+            json.dumps({**self.about, "results": results}, indent=1)
+        )
         self.plot([result for result in self.results if result.peers])
         print(f"Wrote {self.stem}.txt, .json and .png")
 
@@ -60,7 +62,14 @@ class Report:
             places, members = zip(*group, strict=True)
             axes.barh(places, [member.ratio - 1 for member in members], left=1, label=section)
         aimed = [(result.target, place) for place, result in enumerate(results) if result.target]
-        axes.scatter([x for x, _ in aimed], [y for _, y in aimed], marker="|", c="k", label="target", zorder=3)
+        axes.scatter(
+            [x for x, _ in aimed],
+            [y for _, y in aimed],
+            marker="|",
+            c="k",
+            label="target",
+            zorder=3,
+        )
         axes.set_yticks(range(len(results)), [result.name for result in results], fontsize=8)
         axes.set(xscale="log", xlabel="ratio to the best peer", ylim=(len(results), -1))
         axes.legend()
