@@ -16,41 +16,42 @@ enum {
     TUNE_NETWORK_LONGEST = 256, // keys; longer rows are sorted by radix
     TUNE_NETWORK_THREADS = 128,
     TUNE_NETWORK_ITEMS = 8,
+    TUNE_NETWORK_LIGHT = 128, // keys; rows up to this take half the items
     TUNE_RADIX_ITEMS = 16,
     TUNE_RADIX_MOST_SUBGROUPS = 16, // size classes double from one subgroup up to this
-    TUNE_PASS_ITEMS = 16,
+    TUNE_PASS_ITEMS = 20,           // the most that leaves registers for two workgroups on a core
     TUNE_PASS_SUBGROUPS = 8,
     TUNE_SCAN_ITEMS = 16,
-    TUNE_SELECT_ITEMS = 16,
-    TUNE_SELECT_SMALL_SUBGROUPS = 2,
-    TUNE_SELECT_LARGE_SUBGROUPS = 8,
+    TUNE_SELECT_ITEMS = 8,
+    TUNE_SELECT_SMALL_SUBGROUPS = 4,
+    TUNE_SELECT_LARGE_SUBGROUPS = 16,
     TUNE_SELECT_RATIO = 4, // a row this many times its limit is selected from
 
     // The Vulkan batcher.
     TUNE_BATCH_NS = 1000000, // estimated work in a batch, and so the wait of a small job
     TUNE_BATCHES_IN_FLIGHT = 2,
-    TUNE_SPIN_NS = 300000,        // how long the engine polls, which is quicker than being woken
-    TUNE_NAP_NS = 100000,         // and how long it then blocks, between looks for new jobs
-    TUNE_LINGER_NS = 100000,      // how long it looks for new jobs before it sleeps
-    TUNE_DIRECT_GATHER = 1 << 16, // bytes of keys that may be gathered across the bus
+    TUNE_SPIN_NS = 1000000,      // how long the engine polls, which is quicker than being woken
+    TUNE_NAP_NS = 100000,        // and how long it then blocks, between looks for new jobs
+    TUNE_LINGER_NS = 100000,     // how long it looks for new jobs before it sleeps
+    TUNE_DIRECT_BYTES = 1 << 18, // keys up to this are never worth copying to the device
+    TUNE_OVERTAKING = 8,         // a large job is due this many times its length after it comes
 
     // Costs, for sizing batches and for choosing an engine. Picoseconds unless named otherwise.
     TUNE_BUS_BYTE_PS = 22,
     TUNE_GPU_ROW_BYTE_PS = 5,       // a byte of key through a kernel that sorts whole rows
     TUNE_GPU_PASS_PS = 10,          // a key through one pass of a long row
-    TUNE_GPU_PASS_NS = 15000,       // the pass itself, however short
+    TUNE_GPU_PASS_NS = 60000,       // the pass itself, however short
     TUNE_GPU_LISTED_ROW_PS = 10000, // listing a ragged row
     TUNE_GPU_TYPICAL_ROW = 8192,    // keys; the longest row that estimates take to need no passes
-    TUNE_SOFTWARE_SLOWNESS =
-        1000, // a software device's costs, as a multiple, until they are measured
-    TUNE_GPU_HAND_OFF_NS = 80000, // from submitting a job to seeing it done
-    TUNE_CPU_SHORT_KEY_PS = 3000, // a key of a row that the network sorts whole
-    TUNE_CPU_LONG_KEY_PS = 7000,
-    TUNE_CPU_HAND_OFF_NS = 40000,
-    TUNE_INLINE_NS = 150000,      // work up to this is done on the thread that received it
+    TUNE_GPU_HAND_OFF_NS = 120000,  // from submitting a job to seeing it done
+    TUNE_SOFTWARE_SLOWNESS = 1000,  // a software device's costs, until they are measured
+    TUNE_CPU_SHORT_KEY_PS = 4000,   // a key of a row that the network sorts whole
+    TUNE_CPU_LONG_KEY_PS = 11000,
+    TUNE_CPU_HAND_OFF_NS = 200000,
+    TUNE_TABLE_KEY_PS = 20000,    // a key of one column of a table
+    TUNE_INLINE_NS = 400000,      // work up to this is done on the thread that received it
     TUNE_INLINE_TEXT = 32 * 1024, // and so is parsing this much text
     TUNE_INLINE_BYTES = 1 << 20,  // or one pass over this many bytes
-    TUNE_TABLE_KEY_PS = 20000,    // a key of one column of a table
 };
 
 #endif

@@ -1,6 +1,7 @@
 // A pass over long rows, first step: the histogram of each tile's digits.
 #version 460
 #extension GL_GOOGLE_include_directive : require
+#define BACKWARDS // so that the tiles which the scatter reads first are still in the cache
 #include "tile.glsl"
 
 #include "planes.glsl"
@@ -20,7 +21,7 @@ void main()
         histogram[digit] = 0;
     barrier();
     UNROLLED(i, ITEMS) if (holds(i))
-        atomicAdd(histogram[(words[i] >> digit_shift()) & (GPU_RADIX - 1)], 1);
+        atomicAdd(histogram[words[i] & (GPU_RADIX - 1)], 1);
     barrier();
     for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
         U32_AT(run.counts, uint64_t(group) * GPU_RADIX + digit) = histogram[digit];

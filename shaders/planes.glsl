@@ -1,5 +1,5 @@
-// Between passes, a long row lives in planes of 32-bit words: indices, the keys' high (or only)
-// words, and their low words. A plane is dropped once its last byte has been sorted by.
+// Between passes, a long row lives in planes: indices, the keys' high (or only) words, and their
+// low words. A byte is dropped once it has been sorted by, so a plane narrows and then is gone.
 
 const uint INDEX_PLANE = 0;
 const uint HIGH_PLANE = 1;
@@ -9,29 +9,39 @@ uint digit_plane()
     return KEY_WORDS - run.pass / 4;
 }
 
-uint digit_shift()
+// The size of the digit plane's elements as a pass reads them.
+uint digit_size(uint pass)
 {
-    return run.pass % 4 * 8;
+    uint left = min(run.key_size, 4) - pass % 4;
+    return left == 3 ? 4 : left;
 }
 
-uint64_t plane_address(uint64_t planes, uint plane, uint start)
+uint64_t plane_address(uint64_t planes, uint plane, uint start, uint size)
 {
-    return planes + (uint64_t(run.plane) * plane + start) * 4;
+    return planes + uint64_t(run.plane) * plane * 4 + uint64_t(start) * size;
 }
+
+#define LOAD_WORDS(AT) UNROLLED(i, ITEMS) words[i] = holds(i) ? uint(AT(address, i * LANES)) : ~0u
 
 void load_plane(uint plane, uint start, out uint words[ITEMS])
 {
-    uint64_t address = plane_address(run.source, plane, start + tile_first);
-    UNROLLED(i, ITEMS) words[i] = holds(i) ? U32_AT(address, i * LANES) : ~0u;
+    uint64_t address = plane_address(run.source, plane, start + position(0), 4);
+    LOAD_WORDS(U32_AT);
 }
 
-// The words that hold this pass's digits. The first pass takes them from the keys themselves.
+// Words whose low bytes are this pass's digits. The first pass takes them from the keys themselves.
 void load_digits(uint start, out uint words[ITEMS])
 {
+    uint size = digit_size(run.pass);
+    uint64_t address = plane_address(run.source, digit_plane(), start + position(0), size);
     if (run.pass == 0) {
         load_tile(start);
         UNROLLED(i, ITEMS) words[i] = uint(keys[i]);
+    } else if (size == 4) {
+        LOAD_WORDS(U32_AT);
+    } else if (size == 2) {
+        LOAD_WORDS(U16_AT);
     } else {
-        load_plane(digit_plane(), start, words);
+        LOAD_WORDS(U8_AT);
     }
 }

@@ -9,7 +9,7 @@
 uint varying_bytes(word first)
 {
     word difference = 0;
-    EACH_ITEM(i) difference |= holds(i) ? keys[i] ^ first : 0;
+    UNROLLED(i, ITEMS) difference |= holds(i) ? keys[i] ^ first : 0;
     uint bytes = 0;
     UNROLLED(b, KEY_WORDS * 4) bytes |= (uint(difference >> (8 * b)) & 0xff) != 0 ? 1u << b : 0;
     return workgroup_or(bytes);
@@ -25,9 +25,9 @@ void sort_entries(uint shift)
     barrier();
     rank_entries(shift);
     barrier();
-    EACH_ITEM(i) exchange[places[i]] = entries[i];
+    UNROLLED(i, ITEMS) exchange[places[i]] = entries[i];
     barrier();
-    EACH_ITEM(i) entries[i] = exchange[position(i)];
+    UNROLLED(i, ITEMS) entries[i] = exchange[position(i)];
 }
 
 void main()
@@ -45,9 +45,9 @@ void main()
         uint byte = findLSB(pending);
         if (byte > low + 1) {
             low = byte;
-            EACH_ITEM(i) exchange[position(i)] = entry_of(i, low);
+            UNROLLED(i, ITEMS) exchange[position(i)] = entry_of(i, low);
             barrier();
-            EACH_ITEM(i) entries[i] = exchange[entries[i] & 0xffff];
+            UNROLLED(i, ITEMS) entries[i] = exchange[entries[i] & 0xffff];
         }
         sort_entries(16 + 8 * (byte - low));
     }

@@ -18,25 +18,10 @@ uint digit_of(uint entry, uint shift)
 uvec2 subgroup_match(uint digit)
 {
     uvec2 peers = uvec2(LANES < 32 ? (1u << (LANES % 32)) - 1 : ~0u, LANES > 32 ? ~0u : 0);
-#if defined(VARIANT_MATCH) && VARIANT_MATCH == 1
-    UNROLLED(bit, 8) {
-        uint set = uint(bitfieldExtract(int(digit), int(bit), 1));
-        peers &= ~(subgroupBallot(set != 0).xy ^ set);
-    }
-#elif defined(VARIANT_MATCH) && VARIANT_MATCH == 2
-    uint low = ~0u, high = ~0u;
-    UNROLLED(bit, 4) {
-        uint flip = (LANE & (1u << bit)) != 0 ? 0u : ~0u;
-        low &= subgroupBallot((digit & (1u << bit)) != 0).x ^ flip;
-        high &= subgroupBallot((digit & (16u << bit)) != 0).x ^ flip;
-    }
-    peers.x = subgroupShuffle(low, digit & 15) & subgroupShuffle(high, digit >> 4);
-#else
     UNROLLED(bit, 8) {
         bool set = (digit & (1u << bit)) != 0;
         peers &= subgroupBallot(set).xy ^ (set ? 0u : ~0u);
     }
-#endif
     return peers;
 }
 
@@ -69,25 +54,17 @@ void rank_entries(uint shift)
         exchange[counters + digit + LANE] = 0;
     subgroup_sync();
 
-    EACH_ITEM(i) {
+    UNROLLED(i, ITEMS) {
         uint digit = digit_of(entries[i], shift);
         uvec2 peers = subgroup_match(digit);
-#ifdef VARIANT_ATOMIC
-        uint below = subgroup_count(peers & gl_SubgroupLtMask.xy);
-        uint seen = 0;
-        if ((peers & gl_SubgroupGtMask.xy) == uvec2(0))
-            seen = atomicAdd(exchange[counters + digit], below + 1);
-        places[i] = subgroupShuffle(seen, findMSB(peers.x)) + below;
-#else
         places[i] = exchange[counters + digit] + subgroup_count(peers & gl_SubgroupLtMask.xy);
         subgroup_sync();
         if ((peers & gl_SubgroupGtMask.xy) == uvec2(0))
             exchange[counters + digit] = places[i] + 1;
         subgroup_sync();
-#endif
     }
     barrier();
     scan_counters();
     barrier();
-    EACH_ITEM(i) places[i] += exchange[counters + digit_of(entries[i], shift)];
+    UNROLLED(i, ITEMS) places[i] += exchange[counters + digit_of(entries[i], shift)];
 }

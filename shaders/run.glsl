@@ -25,6 +25,9 @@ bool find_run()
     uint id = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (id >= dispatch.group_count)
         return false;
+#ifdef BACKWARDS
+    id = dispatch.group_count - 1 - id;
+#endif
 
     // Every run has a workgroup, so there is nothing to search if none has two.
     Runs runs = Runs(dispatch.runs);

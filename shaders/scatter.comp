@@ -35,7 +35,7 @@ uint sorted_place(uint item)
 void exchange_entries(uint next_plane)
 {
     barrier();
-    EACH_ITEM(i) exchange[places[i]] = entries[i];
+    UNROLLED(i, ITEMS) exchange[places[i]] = entries[i];
     if (next_plane > HIGH_PLANE) {
         // That was the last.
     } else if (run.pass != 0) {
@@ -50,9 +50,30 @@ void exchange_entries(uint next_plane)
 
 void store_plane(uint plane)
 {
-    uint64_t address = plane_address(run.target, plane, row.start);
-    EACH_ITEM(i) if (sorted_place(i) < tile_length)
+    uint64_t address = plane_address(run.target, plane, row.start, 4);
+    UNROLLED(i, ITEMS) if (sorted_place(i) < tile_length)
         U32_AT(address, targets[i]) = exchange[sorted_place(i)];
+}
+
+// Finds the targets, and writes the bytes that are yet to be sorted by, as elements of `size`.
+void store_rest_of_digits(uint size)
+{
+    uint64_t address = plane_address(run.target, digit_plane(), row.start, size);
+#define STORE_ALL(STORE)                                                                           \
+    UNROLLED(i, ITEMS) {                                                                           \
+        uint entry = exchange[sorted_place(i)];                                                    \
+        targets[i] = offsets[digit_of(entry, 0)] + sorted_place(i);                                \
+        if (sorted_place(i) < tile_length)                                                         \
+            STORE;                                                                                 \
+    }
+    if (size == 4)
+        STORE_ALL(U32_AT(address, targets[i]) = entry >> 8)
+    else if (size == 2)
+        STORE_ALL(U16_AT(address, targets[i]) = uint16_t(entry >> 8))
+    else if (size == 1)
+        STORE_ALL(U8_AT(address, targets[i]) = uint8_t(entry >> 8))
+    else
+        STORE_ALL(continue)
 }
 
 void store_last_pass()
@@ -78,21 +99,14 @@ void main()
     for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
         offsets[digit] = scanned_place(digit);
 
-    uint shift = digit_shift(), plane = digit_plane();
-    rank_entries(shift);
+    uint plane = digit_plane();
+    rank_entries(0);
     for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
         offsets[digit] -= exchange[digit];
 
     exchange_entries(plane - 1);
     bool last = run.pass + 1 == run.key_size;
-    bool spent = last || shift == 24;
-    uint64_t address = plane_address(run.target, plane, row.start);
-    EACH_ITEM(i) {
-        uint entry = exchange[sorted_place(i)];
-        targets[i] = offsets[digit_of(entry, shift)] + sorted_place(i);
-        if (!spent && sorted_place(i) < tile_length)
-            U32_AT(address, targets[i]) = entry;
-    }
+    store_rest_of_digits(last || run.pass % 4 == 3 ? 0 : digit_size(run.pass + 1));
     if (KEY_WORDS == 2 && plane > HIGH_PLANE) {
         exchange_entries(INDEX_PLANE);
         store_plane(HIGH_PLANE);

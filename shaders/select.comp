@@ -1,16 +1,52 @@
 // Keeps the first `limit` keys of each tile's sorted order, without sorting: a radix select finds
-// the last of them, from the most significant byte down. Survivors stay in input order, so ties are
-// still exact when they are selected from again, or sorted.
+// the last of them, from the highest bit that varies down. Survivors stay in input order, so ties
+// are still exact when they are selected from again, or sorted.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #include "tile.glsl"
 
 shared uint histogram[GPU_RADIX];
 shared uvec3 boundary; // the digit in which the cut falls, the keys below it and the keys in it
+shared uvec2 surveys[SUBGROUPS * KEY_WORDS];
 
-// Every key with key >> shift below `prefix` survives, and so do the first `wanted` that equal it.
-word prefix;
-uint shift, wanted;
+// Every key with key & mask below `prefix` survives, and so do the first `wanted` that equal it.
+word mask, prefix;
+uint wanted;
+
+bool is_candidate(uint item)
+{
+    return holds(item) && (keys[item] & mask) == prefix;
+}
+
+// The bits that are set in some candidate, and those that are clear in some.
+void survey(out word ones, out word zeros)
+{
+    ones = zeros = 0;
+    UNROLLED(i, ITEMS) if (is_candidate(i)) {
+        ones |= keys[i];
+        zeros |= ~keys[i];
+    }
+    UNROLLED(w, KEY_WORDS) {
+        uvec2 bits = subgroupOr(uvec2(uint(ones >> (32 * w)), uint(zeros >> (32 * w))));
+        if (LANE == 0)
+            surveys[SUBGROUP * KEY_WORDS + w] = bits;
+    }
+    barrier();
+    UNROLLED(w, KEY_WORDS) {
+        uvec2 bits = uvec2(0);
+        for (uint s = LANE; s < SUBGROUPS; s += LANES)
+            bits |= surveys[s * KEY_WORDS + w];
+        bits = subgroupOr(bits);
+        ones |= word(bits.x) << (32 * w);
+        zeros |= word(bits.y) << (32 * w);
+    }
+}
+
+int highest_bit(word bits)
+{
+    uint top = uint(bits >> (32 * (KEY_WORDS - 1)));
+    return top != 0 ? findMSB(top) + 32 * (KEY_WORDS - 1) : findMSB(uint(bits));
+}
 
 void find_boundary()
 {
@@ -32,30 +68,29 @@ void find_cut()
 {
     for (uint digit = THREAD; digit < GPU_RADIX; digit += THREADS)
         histogram[digit] = 0;
-    barrier();
-    prefix = 0;
-    shift = run.key_size * 8;
+    mask = prefix = 0;
     wanted = min(run.limit, tile_length);
-    do {
-        shift -= 8;
-        prefix <<= 8;
-        EACH_ITEM(i) {
-            word digit = (keys[i] >> shift) ^ prefix;
-            if (digit < GPU_RADIX && holds(i))
-                atomicAdd(histogram[uint(digit)], 1);
-        }
+    for (uint candidates = tile_length; wanted < candidates; candidates = boundary.z) {
+        word ones, zeros;
+        survey(ones, zeros);
+        if ((ones & zeros) == 0)
+            return;
+        uint shift = max(highest_bit(ones & zeros) - 7, 0);
+        UNROLLED(i, ITEMS) if (is_candidate(i))
+            atomicAdd(histogram[uint(keys[i] >> shift) & (GPU_RADIX - 1)], 1);
         barrier();
         find_boundary();
         barrier();
-        prefix |= boundary.x;
+        mask = ~word(0) << shift;
+        prefix = (ones & (mask << 8)) | word(boundary.x) << shift;
         wanted -= boundary.y;
-    } while (shift > 0 && wanted < boundary.z);
+    }
 }
 
 // Counts keys under the cut in the low half of a word, and keys at it in the high half.
 uint tally(uint item)
 {
-    word head = keys[item] >> shift;
+    word head = keys[item] & mask;
     return !holds(item) || head > prefix ? 0 : head < prefix ? 1 : 1 << 16;
 }
 
@@ -69,15 +104,15 @@ void main()
     find_cut();
 
     uint mine = 0;
-    EACH_ITEM(i) mine += tally(i);
+    UNROLLED(i, ITEMS) mine += tally(i);
     uint before = workgroup_sum_before(subgroupAdd(mine));
 
     uint last_tile = row.size - (run.tiles - 1) * TILE;
     uint survivors = (run.tiles - 1) * run.limit + min(run.limit, last_tile);
     uint first = group / run.tiles * survivors + row.tile * run.limit;
-    EACH_ITEM(i) {
+    UNROLLED(i, ITEMS) {
         uint kind = tally(i);
-        if (subgroupBallot(kind != 0).xy == uvec2(0))
+        if (subgroupBallot(kind == 1 || (kind != 0 && before >> 16 < wanted)).xy == uvec2(0))
             continue;
         uint earlier = before + subgroupExclusiveAdd(kind);
         before = subgroupShuffle(earlier + kind, LANES - 1);

@@ -13,18 +13,15 @@ struct code {
     size_t size;
 };
 
-#define CODE(name)                                                                                 \
-    {                                                                                              \
-        {name##_1, sizeof name##_1},                                                               \
-        {                                                                                          \
-            name##_2, sizeof name##_2                                                              \
-        }                                                                                          \
-    }
+#define CODE(array) .words = (array), .size = sizeof(array)
 
 static const struct code codes[][2] = {
-    [SHADER_NETWORK] = CODE(spirv_network), [SHADER_RADIX] = CODE(spirv_radix),
-    [SHADER_COUNT] = CODE(spirv_count),     [SHADER_SCAN] = CODE(spirv_scan),
-    [SHADER_SCATTER] = CODE(spirv_scatter), [SHADER_SELECT] = CODE(spirv_select),
+    [SHADER_NETWORK] = {{CODE(spirv_network_1)}, {CODE(spirv_network_2)}},
+    [SHADER_RADIX] = {{CODE(spirv_radix_1)}, {CODE(spirv_radix_2)}},
+    [SHADER_COUNT] = {{CODE(spirv_count_1)}, {CODE(spirv_count_2)}},
+    [SHADER_SCAN] = {{CODE(spirv_scan_1)}, {CODE(spirv_scan_2)}},
+    [SHADER_SCATTER] = {{CODE(spirv_scatter_1)}, {CODE(spirv_scatter_2)}},
+    [SHADER_SELECT] = {{CODE(spirv_select_1)}, {CODE(spirv_select_2)}},
 };
 
 static const struct kernel *add(struct kernels *kernels, enum shader shader, unsigned key_words,
@@ -54,7 +51,8 @@ static void shape_set(struct kernels *kernels, const struct device *device, unsi
     set->rows = &kernels->all[kernels->count];
     uint32_t threads = (uint32_t)min_size(TUNE_NETWORK_THREADS, device->most_threads);
     for (uint32_t row = TUNE_NETWORK_ITEMS; row <= TUNE_NETWORK_LONGEST; row *= 2)
-        add(kernels, SHADER_NETWORK, words, threads, TUNE_NETWORK_ITEMS, row);
+        add(kernels, SHADER_NETWORK, words, threads,
+            TUNE_NETWORK_ITEMS / (row <= TUNE_NETWORK_LIGHT ? 2 : 1), row);
     uint32_t most = fit(device, TUNE_RADIX_MOST_SUBGROUPS, TUNE_RADIX_ITEMS);
     for (threads = device->info.lanes; threads <= most; threads *= 2)
         if (threads * TUNE_RADIX_ITEMS > TUNE_NETWORK_LONGEST)
