@@ -82,3 +82,12 @@ size_t machine_memory(const char *root)
     size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     return min_size(physical, least_limit(root, memory_limit));
 }
+
+size_t thread_number(void)
+{
+    static _Atomic size_t threads;
+    static _Thread_local size_t number;
+    if (!number)
+        number = ++threads;
+    return number;
+}

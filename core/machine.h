@@ -8,4 +8,7 @@
 size_t machine_cores(const char *root);
 size_t machine_memory(const char *root);
 
+// A small number that is this thread's alone, for choosing among shards.
+size_t thread_number(void);
+
 #endif

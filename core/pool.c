@@ -1,6 +1,7 @@
 #include "core/pool.h"
 
 #include "core/clock.h"
+#include "core/machine.h"
 #include "core/numbers.h"
 
 #include <pthread.h>
@@ -15,15 +16,30 @@ enum {
     STEP_BITS = 4, // large capacities rise in sixteenths of a power of two
     STEPS = 1 << STEP_BITS,
     CLASSES = 64 * STEPS,
+    SHELVES = 32,
+    SHELF_CLASSES = 5,  // powers of two, from the smallest
+    SHELF_SHARE = 1024, // a shelf holds at most this fraction of the limit
+};
+
+// Small buffers that a thread has returned, and takes again without the pool's lock, which a few
+// hundred thousand requests a second would saturate. To the rest of the pool they are still in use.
+struct shelf {
+    pthread_mutex_t lock;
+    size_t size;
+    struct buffer *buffers[SHELF_CLASSES];
+    char gap[64];
 };
 
 struct pool {
+    size_t limit;
+    char gap[64]; // that is read without the lock, and what follows is forever changing
     pthread_mutex_t lock;
     struct pool_backing backing;
     struct pool_stats stats;
     void (*retire)(void *, struct slab *);
     void *borrower;
     struct slab *available[CLASSES]; // slabs with a free buffer, the last used first
+    struct shelf shelves[SHELVES];
 };
 
 static bool host_map(void *context, struct slab *slab)
@@ -55,7 +71,9 @@ struct pool *pool_create(size_t limit, const struct pool_backing *backing)
         return NULL;
     pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pool->backing = backing ? *backing : (struct pool_backing){host_map, host_unmap, NULL};
-    pool->stats.limit = limit;
+    pool->limit = pool->stats.limit = limit;
+    for (size_t i = 0; i < SHELVES; i++)
+        pool->shelves[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     return pool;
 }
 
@@ -121,9 +139,9 @@ static struct slab *longest_idle(struct pool *pool)
 static bool admit(struct pool *pool, size_t charge, size_t resident, struct slab **evicted)
 {
     struct pool_stats *stats = &pool->stats;
-    if (stats->charged + charge > stats->limit)
+    if (stats->charged + charge > pool->limit)
         return false;
-    while (stats->resident + resident > stats->limit) {
+    while (stats->resident + resident > pool->limit) {
         struct slab *slab = longest_idle(pool);
         if (!slab)
             return false;
@@ -175,7 +193,7 @@ void pool_unmap(struct pool *pool, struct slab *slab)
 static struct slab *find_slab(struct pool *pool, size_t capacity)
 {
     size_t first = class_of(capacity);
-    bool stretch = capacity > LARGEST_SHARED && capacity <= pool->stats.limit / 128;
+    bool stretch = capacity > LARGEST_SHARED && capacity <= pool->limit / 128;
     for (size_t c = first; c <= first + (stretch ? STEPS : 0); c++)
         if (pool->available[c])
             return pool->available[c];
@@ -218,15 +236,12 @@ static bool fill(struct pool *pool, struct buffer *buffer, size_t filled, struct
     return true;
 }
 
-static struct buffer *take(struct pool *pool, size_t size, size_t filled)
+static struct buffer *take_from_slab(struct pool *pool, size_t capacity, size_t filled)
 {
-    if (size > pool->stats.limit)
-        return NULL;
-    size_t capacity = pool_capacity(size);
     pthread_mutex_lock(&pool->lock);
     struct slab *slab = find_slab(pool, capacity);
     if (!slab) {
-        bool hopeless = pool->stats.charged + min_size(filled, capacity) > pool->stats.limit;
+        bool hopeless = pool->stats.charged + min_size(filled, capacity) > pool->limit;
         pthread_mutex_unlock(&pool->lock);
         slab = hopeless ? NULL : map_slab(pool, capacity);
         if (!slab)
@@ -248,6 +263,79 @@ static struct buffer *take(struct pool *pool, size_t size, size_t filled)
     return buffer;
 }
 
+// Locks this thread's shelf and returns its list for `capacity`, or NULL if that is not shelved.
+static struct buffer **open_shelf(struct pool *pool, size_t capacity, struct shelf **shelf)
+{
+    size_t kind = bit_width(capacity / SMALLEST) - 1;
+    if (kind >= SHELF_CLASSES)
+        return NULL;
+    *shelf = &pool->shelves[thread_number() % SHELVES];
+    pthread_mutex_lock(&(*shelf)->lock);
+    return &(*shelf)->buffers[kind];
+}
+
+static struct buffer *take_from_shelf(struct pool *pool, size_t capacity)
+{
+    struct shelf *shelf;
+    struct buffer **list = open_shelf(pool, capacity, &shelf);
+    if (!list)
+        return NULL;
+    struct buffer *buffer = *list;
+    if (buffer) {
+        *list = buffer->next;
+        shelf->size -= capacity;
+    }
+    pthread_mutex_unlock(&shelf->lock);
+    return buffer;
+}
+
+static bool put_on_shelf(struct pool *pool, struct buffer *buffer)
+{
+    struct shelf *shelf;
+    struct buffer **list = open_shelf(pool, buffer->capacity, &shelf);
+    if (!list)
+        return false;
+    bool fits = shelf->size + buffer->capacity <= min_size(pool->limit / SHELF_SHARE, MIB);
+    if (fits) {
+        buffer->next = *list;
+        *list = buffer;
+        shelf->size += buffer->capacity;
+    }
+    pthread_mutex_unlock(&shelf->lock);
+    return fits;
+}
+
+// True if they held anything.
+static bool clear_shelves(struct pool *pool)
+{
+    bool held = false;
+    for (struct shelf *shelf = pool->shelves; shelf < pool->shelves + SHELVES; shelf++) {
+        pthread_mutex_lock(&shelf->lock);
+        held |= shelf->size > 0;
+        for (size_t kind = 0; shelf->size && kind < SHELF_CLASSES; kind++) {
+            pthread_mutex_lock(&pool->lock);
+            for (struct buffer *buffer; (buffer = shelf->buffers[kind]);) {
+                shelf->buffers[kind] = buffer->next;
+                shelf->size -= buffer->capacity;
+                push_buffer(pool, buffer);
+            }
+            pthread_mutex_unlock(&pool->lock);
+        }
+        pthread_mutex_unlock(&shelf->lock);
+    }
+    return held;
+}
+
+static struct buffer *take(struct pool *pool, size_t size, size_t filled)
+{
+    if (size > pool->limit)
+        return NULL;
+    size_t capacity = pool_capacity(size);
+    struct buffer *buffer = take_from_shelf(pool, capacity);
+    buffer = buffer ? buffer : take_from_slab(pool, capacity, filled);
+    return buffer || !clear_shelves(pool) ? buffer : take_from_slab(pool, capacity, filled);
+}
+
 struct buffer *pool_take(struct pool *pool, size_t size)
 {
     return take(pool, size, SIZE_MAX);
@@ -260,15 +348,20 @@ struct buffer *pool_take_unfilled(struct pool *pool, size_t size)
 
 bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled)
 {
-    struct slab *evicted = NULL;
-    pthread_mutex_lock(&pool->lock);
-    bool fits = fill(pool, buffer, filled, &evicted);
-    unlock_and_release(pool, evicted);
+    bool fits = buffer->charge == buffer->capacity;
+    for (int attempt = 0; !fits && attempt < 2 && (!attempt || clear_shelves(pool)); attempt++) {
+        struct slab *evicted = NULL;
+        pthread_mutex_lock(&pool->lock);
+        fits = fill(pool, buffer, filled, &evicted);
+        unlock_and_release(pool, evicted);
+    }
     return fits;
 }
 
 void pool_return(struct pool *pool, struct buffer *buffer)
 {
+    if (put_on_shelf(pool, buffer))
+        return;
     pthread_mutex_lock(&pool->lock);
     push_buffer(pool, buffer);
     pthread_mutex_unlock(&pool->lock);
@@ -277,6 +370,7 @@ void pool_return(struct pool *pool, struct buffer *buffer)
 void pool_trim(struct pool *pool, int64_t age)
 {
     struct slab *evicted = NULL;
+    clear_shelves(pool);
     pthread_mutex_lock(&pool->lock);
     int64_t cutoff = clock_now() - age;
     for (size_t c = 0; c < CLASSES; c++) {
@@ -297,6 +391,7 @@ void pool_set_borrower(struct pool *pool, void (*retire)(void *, struct slab *),
 
 struct pool_stats pool_stats(struct pool *pool)
 {
+    clear_shelves(pool);
     pthread_mutex_lock(&pool->lock);
     struct pool_stats stats = pool->stats;
     pthread_mutex_unlock(&pool->lock);
@@ -305,5 +400,5 @@ struct pool_stats pool_stats(struct pool *pool)
 
 size_t pool_limit(const struct pool *pool)
 {
-    return pool->stats.limit;
+    return pool->limit;
 }

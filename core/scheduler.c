@@ -45,7 +45,7 @@ static enum engine route(struct scheduler *scheduler, const struct job *job,
     if (job->engine != ENGINE_AUTO)
         return job->engine;
     struct vulkan_engine *vulkan = scheduler->vulkan;
-    if (!vulkan || cpu_estimate_work(sort) <= TUNE_INLINE_NS ||
+    if (!vulkan || cpu_estimate_work(sort) <= TUNE_GPU_HAND_OFF_NS ||
         vulkan_device(vulkan)->type == DEVICE_SOFTWARE || !vulkan_available(vulkan))
         return ENGINE_CPU;
     int64_t threads = (int64_t)workers_threads(scheduler->cpu.workers);
@@ -172,10 +172,13 @@ bool scheduler_sort(struct scheduler *scheduler, struct job *job, struct sort *s
     if (job->attempted && !recover(scheduler, job, sort))
         return false;
 
+    // Counting the briefest sorts would cost more than knowing of them is worth.
     int64_t work = cpu_estimate_work(sort);
-    scheduler->cpu_backlog += work;
+    if (work > TUNE_GPU_HAND_OFF_NS)
+        scheduler->cpu_backlog += work;
     bool sorted = cpu_sort(&scheduler->cpu, sort);
-    scheduler->cpu_backlog -= work;
+    if (work > TUNE_GPU_HAND_OFF_NS)
+        scheduler->cpu_backlog -= work;
     credit(job, ENGINE_CPU, sort);
     return sorted;
 }
@@ -214,9 +217,12 @@ bool scheduler_run_if_brief(struct scheduler *scheduler, struct job *job)
     } else if (!prepare(job)) {
         return true;
     } else if (rows_total(&job->sort.kept) > 0 &&
-               (job->engine == ENGINE_VULKAN || cpu_estimate_work(&job->sort) > TUNE_INLINE_NS)) {
+               (cpu_estimate_work(&job->sort) > TUNE_INLINE_NS ||
+                route(scheduler, job, &job->sort) == ENGINE_VULKAN)) {
         return false;
     }
+    if (job->engine == ENGINE_AUTO) // or a change in load could yet make this thread wait
+        job->engine = ENGINE_CPU;
     scheduler_run(scheduler, job);
     return true;
 }

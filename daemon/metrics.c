@@ -1,6 +1,7 @@
 #include "daemon/metrics.h"
 
 #include "core/clock.h"
+#include "core/machine.h"
 #include "core/numbers.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
@@ -41,10 +42,7 @@ void metrics_destroy(struct metrics *metrics)
 
 static struct shard *own_shard(struct metrics *metrics)
 {
-    static atomic_size_t threads;
-    static _Thread_local size_t number;
-    number = number ? number : ++threads;
-    return &metrics->shards[number % SHARDS];
+    return &metrics->shards[thread_number() % SHARDS];
 }
 
 void metrics_count_request(struct metrics *metrics, enum route route, unsigned status)

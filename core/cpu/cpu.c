@@ -101,5 +101,9 @@ int64_t cpu_estimate_time(const struct cpu_engine *engine, const struct sort *so
     const struct rows *rows = &sort->rows;
     size_t grain = rows->length > TUNE_CPU_CACHED ? TUNE_CPU_GRAIN : grain_of(rows);
     size_t threads = max_size(1, workers_slots(engine->workers, rows_total(rows), grain));
-    return cpu_estimate_work(sort) / (int64_t)threads + (threads > 1 ? TUNE_CPU_HAND_OFF_NS : 0);
+    int64_t work = cpu_estimate_work(sort);
+    if (work <= TUNE_INLINE_NS)
+        return work;
+    // Each thread after the first adds about half a core.
+    return 2 * work / (int64_t)(threads + 1) + TUNE_CPU_HAND_OFF_NS;
 }

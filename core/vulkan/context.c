@@ -106,8 +106,19 @@ void context_add(struct context *context, struct vulkan_job *job)
     job->piece = NULL;
     job->next_row = 0;
     job->started = 0;
-    bool small = plan_estimate(job->sort) <= batch_budget(context) / 4;
-    job_queue_push(small ? &context->small : &context->large, job);
+    int64_t estimate = plan_estimate(job->sort);
+    job->due = clock_now() + (int64_t)((double)(TUNE_OVERTAKING * estimate) * context->slowness);
+    if (estimate <= batch_budget(context) / 4) {
+        job_queue_push(&context->small, job);
+        return;
+    }
+    struct vulkan_job **link = &context->large.first;
+    while (*link && (*link)->due <= job->due)
+        link = &(*link)->next;
+    job->next = *link;
+    *link = job;
+    if (!job->next)
+        context->large.last = job;
 }
 
 static void end_job(struct context *context, struct vulkan_job *job, enum vulkan_outcome outcome)
@@ -147,18 +158,22 @@ static bool serve(struct context *context, struct batch *batch, struct vulkan_jo
     return true;
 }
 
-// Gives jobs a turn each while the budget lasts; those with more to do go to the back.
+// Serves jobs in order while the budget lasts. One that has more to do keeps its place.
 static size_t serve_queue(struct context *context, struct batch *batch, struct job_queue *queue,
                           int64_t budget)
 {
     size_t served = 0;
-    struct vulkan_job *last = queue->last, *job = NULL;
-    while (queue->first && job != last && batch->cost < budget &&
+    struct job_queue unfinished = {0};
+    while (queue->first && batch->cost < budget &&
            batch->dispatch_step_count < BATCH_MOST_DISPATCH_STEPS) {
-        job = job_queue_pop(queue);
+        struct vulkan_job *job = job_queue_pop(queue);
         served += serve(context, batch, job, budget);
         if (job->next_row < job->sort->rows.count)
-            job_queue_push(queue, job);
+            job_queue_push(&unfinished, job);
+    }
+    if (unfinished.first) {
+        unfinished.last->next = queue->first;
+        *queue = (struct job_queue){unfinished.first, queue->first ? queue->last : unfinished.last};
     }
     return served;
 }

@@ -19,9 +19,11 @@ struct context {
     struct batch batches[TUNE_BATCHES_IN_FLIGHT];
     uint64_t submitted, completed;
 
-    struct job_queue small, large; // jobs with steps that are in no batch yet
-    struct job_queue ended;        // for the owner to take
-    struct piece *abandoned;       // after a fault, kept until the device is idle
+    // Jobs with steps that are in no batch yet. Large ones go by when they are due: equal jobs end
+    // one after another rather than all at the last, and a shorter one overtakes, but not for ever.
+    struct job_queue small, large;
+    struct job_queue ended;  // for the owner to take
+    struct piece *abandoned; // after a fault, kept until the device is idle
 
     double slowness; // the device's measured time for each estimated nanosecond
     int64_t timeout;

@@ -249,8 +249,8 @@ bool vulkan_submit(struct vulkan_engine *engine, struct vulkan_job *job)
 
 int64_t vulkan_estimate(struct vulkan_engine *engine, const struct sort *sort)
 {
-    // Jobs take turns, so one waits only for the batches in flight and for its rivals' equal
-    // shares.
+    // A job overtakes much longer ones, so it waits at most for the batches in flight and for
+    // rivals of about its own length.
     int64_t own = plan_estimate(sort), backlog = engine->backlog;
     int64_t turns = own * (int64_t)engine->counters.jobs_waiting + 2 * (int64_t)TUNE_BATCH_NS;
     int64_t latency = sort->rows.length > TUNE_GPU_TYPICAL_ROW

@@ -285,8 +285,8 @@ static bool is_on_device(struct place place)
 // ways. Passes and gathers would cross it piecemeal, so theirs is copied to the device and back.
 static void plan_steps(struct planner *plan, struct copy_step in, struct copy_step out)
 {
-    bool gathers = plan->sort->wants_keys && in.size > TUNE_DIRECT_GATHER;
-    bool one_pass = selector(plan) || (!has_long_rows(plan) && !gathers);
+    bool small = in.size <= TUNE_DIRECT_BYTES;
+    bool one_pass = small || selector(plan) || (!has_long_rows(plan) && !plan->sort->wants_keys);
     bool uploads = !is_on_device(in.imported) && !(one_pass && in.imported.memory);
     in.device = uploads ? take_scratch(plan, in.size) : in.imported;
     if (uploads)
@@ -296,7 +296,8 @@ static void plan_steps(struct planner *plan, struct copy_step in, struct copy_st
     plan->run.keys = place_address(in.device);
     plan_selection(plan);
 
-    bool downloads = !is_on_device(out.imported) && (has_long_rows(plan) || !out.imported.memory);
+    bool downloads =
+        !is_on_device(out.imported) && ((has_long_rows(plan) && !small) || !out.imported.memory);
     if (!downloads)
         out.device = out.imported;
     if (has_long_rows(plan))

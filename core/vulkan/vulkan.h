@@ -41,9 +41,8 @@ struct vulkan_options {
 // Warm-up counts in none of these.
 struct vulkan_counters {
     atomic_size_t batches, dispatches, batched_jobs;
-    atomic_size_t
-        batch_sizes[VULKAN_BATCH_SIZES]; // batches of up to 1, 2, 4 ... jobs, then the rest
-    atomic_size_t busy_ns;               // by the device's own clock
+    atomic_size_t batch_sizes[VULKAN_BATCH_SIZES]; // of up to 1, 2, 4 ... jobs, then the rest
+    atomic_size_t busy_ns;                         // by the device's own clock
     atomic_size_t allocations, device_bytes;
     atomic_size_t faults, rebuilds;
     atomic_size_t jobs_waiting;
@@ -70,7 +69,7 @@ struct vulkan_job {
     struct vulkan_job *next;
     struct piece *piece;
     size_t next_row;
-    int64_t estimate;
+    int64_t estimate, due;
 };
 
 // Returns how many devices there are.
