@@ -1,6 +1,7 @@
 #include "api/json/document.h"
 
 #include "api/codec.h"
+#include "api/json/split.h"
 #include "api/text.h"
 #include "core/numbers.h"
 
@@ -8,14 +9,14 @@ enum { FIRST_CAPACITY = 4 * KIB, MOST_GROWTH = 32 };
 
 // Grows to what the rest of the body promises at the rate so far, which makes for few copies and
 // little waste.
-static bool grow(struct document *document, struct list *list, size_t size)
+static bool grow(struct document *document, struct list *list, size_t size, size_t least)
 {
     const struct scanner *scanner = &document->scanner;
     size_t count = list->count, passed = (size_t)(scanner->at - scanner->body.bytes);
     size_t promised = (size_t)((double)count * (double)scanner->body.length / (double)(passed + 1));
     size_t wanted =
         min_size(max_size(promised + promised / 16, count + count / 4), count * MOST_GROWTH);
-    size_t bytes = pool_capacity(max_size(wanted * size, FIRST_CAPACITY));
+    size_t bytes = pool_capacity(max_size(max_size(wanted, least) * size, FIRST_CAPACITY));
     list->items =
         account_resize(&document->exchange->job.account, list->items, count * size, bytes);
     list->capacity = bytes / size;
@@ -24,7 +25,7 @@ static bool grow(struct document *document, struct list *list, size_t size)
 
 static inline bool push(struct document *document, struct list *list, const void *item, size_t size)
 {
-    if (list->count == list->capacity && !grow(document, list, size))
+    if (list->count == list->capacity && !grow(document, list, size, 0))
         return false;
     memcpy((char *)list->items + list->count++ * size, item, size);
     return true;
@@ -55,12 +56,34 @@ static bool expect(const struct scanner *scanner, char bracket)
 
 enum items { ITEMS_ANY, ITEMS_SCALAR, ITEMS_RECORD };
 
+// False if the array is left to be scanned item by item, which is how faults are found and named.
+static bool scan_in_parallel(struct document *document, size_t most)
+{
+    struct workers *workers = codec_workers(document->exchange);
+    struct list *spans = &document->spans;
+    struct split split;
+    if (!split_count(&split, &document->scanner, workers))
+        return false;
+    size_t count = spans->count + split.count;
+    if (count > most ||
+        (count > spans->capacity && !grow(document, spans, sizeof(struct span), count)) ||
+        !split_scan(&split, &document->scanner, (struct span *)spans->items + spans->count,
+                    workers))
+        return false;
+    spans->count = count;
+    return true;
+}
+
 // Keys count toward the limit from the span at `first`.
 static bool scan_items(struct document *document, unsigned depth, enum items items, size_t first)
 {
     struct scanner *scanner = &document->scanner;
     size_t most = first + document->exchange->service->max_keys;
     if (!expect(scanner, '['))
+        return false;
+    if (items != ITEMS_RECORD && scan_in_parallel(document, most))
+        return true;
+    if (scanner->error->kind)
         return false;
     for (bool more = scanner_enter(scanner, ']'); more;) {
         char lead = *scanner->at;

@@ -13,6 +13,8 @@ static const char escapes[] = "\"\\/bfnrt", escaped[] = "\"\\/\b\f\n\r\t";
 
 bool scanner_fail(const struct scanner *scanner, const char *problem)
 {
+    if (!scanner->error)
+        return false;
     size_t line = 1, offset = (size_t)(scanner->at - scanner->body.bytes), line_start = 0;
     for (size_t i = 0; i < offset; i++) {
         line += scanner->body.bytes[i] == '\n';

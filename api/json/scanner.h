@@ -17,7 +17,7 @@ struct span {
 struct scanner {
     struct text body;
     const char *at;
-    struct error *error;
+    struct error *error; // may be NULL where nothing nests
     bool saw_escape;
 };
 
