@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 
 import argsortd
 from report import Report, Result
-from support.daemon import BUILD, JSON, Daemon
+from support.daemon import BUILD, JSON, Daemon, wait_until
 from support.orders import is_stable_order
 from wire import Wire, race, serving, wrk
 
 SECTIONS = ["bulk", "small", "routing", "json", "passing", "linear", "client", "tables", "start"]
 FLOATS = "/v1/argsort?dtype=float32"
 MIB = 2**20
-BURST = 3
+BURST = 4
 
 
 def check(right):
@@ -67,6 +67,23 @@ def send_until(stop, port, target, keys):
         wire.post(target, keys)
 
 
+def times_beside(daemon, keys, large):
+    """Of small jobs, while another process sends large ones back to back."""
+    context = multiprocessing.get_context("fork")
+    stop, wire, times = context.Event(), Wire(daemon.port), []
+    rival = context.Process(target=send_until, args=(stop, daemon.port, FLOATS, large), daemon=True)
+    rival.start()
+    wait_until(lambda: daemon.metric("jobs_total") >= 2)
+    for _ in range(1500):
+        times.append(once(partial(wire.post, FLOATS, keys)))
+        check_order(keys, wire.buffer)
+        time.sleep(0.001)
+    stop.set()
+    rival.join()
+    check(rival.exitcode == 0)
+    return times
+
+
 class Bench:
     def __init__(self, daemon, floor_port, shrink, report):
         self.daemon, self.floor_port, self.shrink, self.report = daemon, floor_port, shrink, report
@@ -81,7 +98,7 @@ class Bench:
             for connections in (8, 1):
                 ours = [Wire(self.daemon.port) for _ in range(connections)]
                 floor = [Wire(self.floor_port) for _ in range(connections)]
-                times = race([partial(burst, each, target, keys) for each in (ours, floor)], 0.5, 4)
+                times = race([partial(burst, each, target, keys) for each in (ours, floor)], 3, 3)
                 check_order(rows, ours[0].buffer)
                 check(all(np.array_equal(each.buffer, ours[0].buffer) for each in ours))
                 check(floor[0].buffer.tobytes() == keys.tobytes())
@@ -145,7 +162,7 @@ class Bench:
             check_order(keys, first)
             check(all(np.array_equal(call(), first) for call in calls[1:]))
             others = {}
-            for label, kind in (("numpy stable", "stable"), ("numpy default", None)) * (bits <= 20):
+            for label, kind in (("numpy stable", "stable"), ("numpy default", None)) * (bits <= 18):
                 others[label] = len(keys) / race([partial(keys.argsort, kind=kind)], 0, 2)[0] / 1e6
             forced = dict(zip(self.engines, speeds[1:], strict=True))
             yield f"auto, one row of 2^{bits}", "Mkeys/s", speeds[0], forced, 0.85, others
@@ -176,24 +193,12 @@ class Bench:
 
     def passing(self):
         large, keys = floats(2**26 >> self.shrink), floats(16384)
-        context = multiprocessing.get_context("fork")
         for engine in self.engines:
-            target, stop, times = f"{FLOATS}&engine={engine}", context.Event(), []
-            rival = context.Process(target=send_until, args=(stop, self.daemon.port, target, large))
-            wire, jobs = Wire(self.daemon.port), self.daemon.metric("jobs_total")
-            rival.start()
-            while self.daemon.metric("jobs_total") < jobs + 1:
-                time.sleep(0.05)
-            for _ in range(1500):
-                times.append(once(partial(wire.post, target, keys)) * 1e3)
-                check_order(keys, wire.buffer)
-                time.sleep(0.001)
-            stop.set()
-            rival.join()
-            check(rival.exitcode == 0)
-            p50, p99 = np.percentile(times, [50, 99])
+            with Daemon("--engine", engine) as daemon:
+                times = times_beside(daemon, keys, large)
+            p50, p99, most = np.percentile(times, [50, 99, 100]) * 1e3
             name = f"p99 of 16,384 keys beside {large.nbytes // MIB} MiB, {engine}"
-            yield name, "ms", p99, {}, None, {"aim, at most": 5, "p50": p50}
+            yield name, "ms", p99, {}, None, {"aim, at most": 5, "p50": p50, "longest": most}
 
     def linear(self):
         keys, costs = floats(10 * 2**24 >> self.shrink), []

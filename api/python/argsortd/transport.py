@@ -21,6 +21,7 @@ from .errors import Error, RequestError, Unavailable
 Bytes = NDArray[np.uint8]
 
 RETRIED_STATUSES = (502, 503, 504)  # the first and last are a proxy's, for a daemon that died
+RECYCLED_SIZES = range(2**22, 2**27)
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 2.0
 FIRST_CONTACT = 2.0  # an address that has never answered is likelier wrong than restarting
 
@@ -42,10 +43,32 @@ def close_all(connections: list[http.client.HTTPConnection]) -> None:
             connections.pop().close()
 
 
+_spare: list[Bytes] = []
+
+
+def keep_spare(memory: Bytes) -> None:
+    _spare[:] = [memory]
+
+
+def allocate(size: int) -> Bytes:
+    """Fresh pages are slow, so the last large reply's are used again
+    once nothing refers to it."""
+    if size not in RECYCLED_SIZES:
+        return np.empty(size, np.uint8)
+    memory = np.empty(0, np.uint8)
+    with suppress(IndexError):
+        memory = _spare.pop()
+    if not size <= len(memory) <= 2 * size:
+        memory = np.empty(size, np.uint8)
+    body = np.frombuffer(memory.data, np.uint8, size)
+    weakref.finalize(body, keep_spare, memory)
+    return body
+
+
 def read_body(response: http.client.HTTPResponse) -> Bytes:
     if response.length is None:
         return np.frombuffer(bytearray(response.read()), np.uint8)
-    body = np.empty(response.length, np.uint8)
+    body = allocate(response.length)
     if response.readinto(body.data) < len(body):
         raise ConnectionError("the reply was cut short")
     response.close()
