@@ -89,19 +89,13 @@ static struct buffer *unlink_buffer(struct account *account, struct buffer **lin
     return buffer;
 }
 
-struct buffer *account_detach(struct account *account, const void *data)
-{
-    for (struct buffer **link = &account->buffers; *link; link = &(*link)->next)
-        if (holds(*link, data))
-            return unlink_buffer(account, link);
-    return NULL;
-}
-
 void account_free(struct account *account, const void *data)
 {
-    struct buffer *buffer = account_detach(account, data);
-    if (buffer)
-        pool_return(account->pool, buffer);
+    struct buffer **link = &account->buffers;
+    while (*link && !holds(*link, data))
+        link = &(*link)->next;
+    if (*link)
+        pool_return(account->pool, unlink_buffer(account, link));
 }
 
 void account_keep_only(struct account *account, const struct iovec *kept, size_t count)

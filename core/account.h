@@ -34,7 +34,6 @@ bool account_fill(struct account *account, void *data, size_t filled);
 
 // These take a pointer to anywhere in a block.
 struct buffer *account_find(const struct account *account, const void *data);
-struct buffer *account_detach(struct account *account, const void *data);
 void account_free(struct account *account, const void *data);
 
 // Frees every block but those that the `kept` parts lie in.

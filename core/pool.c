@@ -5,8 +5,16 @@
 #include "core/numbers.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
+#endif
 
 #define HUGE_PAGE (2 * MIB)
 #define SMALLEST (4 * KIB)
@@ -61,6 +69,7 @@ static bool host_map(void *context, struct slab *slab)
 static void host_unmap(void *context, struct slab *slab)
 {
     (void)context;
+    ASAN_UNPOISON_MEMORY_REGION(slab->base, slab->size);
     munmap(slab->base, slab->size);
 }
 
@@ -177,7 +186,7 @@ static struct slab *map_slab(struct pool *pool, size_t capacity)
         return NULL;
     }
     for (size_t i = count; i-- > 0;) {
-        slab->buffers[i] = (struct buffer){slab, i * capacity, capacity, 0, slab->free};
+        slab->buffers[i] = (struct buffer){slab, i * capacity, capacity, .next = slab->free};
         slab->free = &slab->buffers[i];
     }
     return slab;
@@ -207,7 +216,7 @@ static struct buffer *pop_buffer(struct pool *pool, struct slab *slab)
     slab->taken++;
     if (!slab->free)
         unlink_slab(pool, slab);
-    *buffer = (struct buffer){slab, buffer->offset, buffer->capacity, 0, NULL};
+    *buffer = (struct buffer){slab, buffer->offset, .capacity = buffer->capacity};
     return buffer;
 }
 
@@ -326,14 +335,28 @@ static bool clear_shelves(struct pool *pool)
     return held;
 }
 
+// AddressSanitizer cannot otherwise see an overrun within a slab.
+static void mark_usable(const struct buffer *buffer, size_t size)
+{
+    if (!buffer->slab->base)
+        return;
+    ASAN_POISON_MEMORY_REGION(buffer_data(buffer), buffer->capacity);
+    ASAN_UNPOISON_MEMORY_REGION(buffer_data(buffer), size);
+}
+
 static struct buffer *take(struct pool *pool, size_t size, size_t filled)
 {
     if (size > pool->limit)
         return NULL;
     size_t capacity = pool_capacity(size);
     struct buffer *buffer = take_from_shelf(pool, capacity);
-    buffer = buffer ? buffer : take_from_slab(pool, capacity, filled);
-    return buffer || !clear_shelves(pool) ? buffer : take_from_slab(pool, capacity, filled);
+    if (!buffer)
+        buffer = take_from_slab(pool, capacity, filled);
+    if (!buffer && clear_shelves(pool))
+        buffer = take_from_slab(pool, capacity, filled);
+    if (buffer)
+        mark_usable(buffer, size);
+    return buffer;
 }
 
 struct buffer *pool_take(struct pool *pool, size_t size)
@@ -346,20 +369,26 @@ struct buffer *pool_take_unfilled(struct pool *pool, size_t size)
     return take(pool, size, 0);
 }
 
+static bool try_fill(struct pool *pool, struct buffer *buffer, size_t filled)
+{
+    struct slab *evicted = NULL;
+    pthread_mutex_lock(&pool->lock);
+    bool fits = fill(pool, buffer, filled, &evicted);
+    unlock_and_release(pool, evicted);
+    return fits;
+}
+
 bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled)
 {
-    bool fits = buffer->charge == buffer->capacity;
-    for (int attempt = 0; !fits && attempt < 2 && (!attempt || clear_shelves(pool)); attempt++) {
-        struct slab *evicted = NULL;
-        pthread_mutex_lock(&pool->lock);
-        fits = fill(pool, buffer, filled, &evicted);
-        unlock_and_release(pool, evicted);
-    }
-    return fits;
+    return buffer->charge == buffer->capacity || try_fill(pool, buffer, filled) ||
+           (clear_shelves(pool) && try_fill(pool, buffer, filled));
 }
 
 void pool_return(struct pool *pool, struct buffer *buffer)
 {
+    if (atomic_exchange(&buffer->pinned, false))
+        return;
+    mark_usable(buffer, 0);
     if (put_on_shelf(pool, buffer))
         return;
     pthread_mutex_lock(&pool->lock);

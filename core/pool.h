@@ -17,6 +17,8 @@ struct buffer {
     size_t capacity;
     size_t charge;       // what it counts for against the limit
     struct buffer *next; // the holder's to use
+    _Atomic bool pinned;
+    struct buffer *next_pinned; // the pinner's
 };
 
 // One allocation from the backing: a single large buffer, or many small ones.
@@ -58,6 +60,12 @@ size_t pool_capacity(size_t size);
 
 struct buffer *pool_take(struct pool *pool, size_t size);
 void pool_return(struct pool *pool, struct buffer *buffer);
+
+// Gives the buffer a second holder, so that it takes two returns to free it.
+static inline void pool_pin(struct buffer *buffer)
+{
+    buffer->pinned = true;
+}
 
 // Takes a buffer whose untouched pages are not yet charged. pool_fill must precede writing to them.
 struct buffer *pool_take_unfilled(struct pool *pool, size_t size);

@@ -158,6 +158,7 @@ static bool recover(struct scheduler *scheduler, struct job *job, struct sort *s
     if (checksum_of(scheduler, sort) != job->checksum)
         return error_set(&job->error, ERROR_BUSY,
                          "the device failed and damaged this job's keys; send it again");
+    account_free(sort->account, sort->results);
     sort->results = account_alloc(sort->account, sort_output_bytes(sort));
     return sort->results != NULL;
 }

@@ -54,6 +54,7 @@ static enum MHD_Result begin(struct request *request, const char *path, const ch
     request->route = find_route(path);
     request->began = request->stage_began = clock_now();
     request->connection->deadline = request->began + server->config.stall_timeout;
+    request->connection->uploading = true;
     exchange_open(&request->exchange, &server->service, (enum operation)request->route);
 
     bool framed = headers_read(request->handle, &headers, &request->exchange.job.error) ||
@@ -98,6 +99,7 @@ static enum MHD_Result handle(struct server *server, struct MHD_Connection *hand
         *size = 0;
         return receive(request, bytes, received);
     }
+    request->connection->uploading = false;
     if (request->refusal)
         return request_reply_refusal(request);
     return request->accepted ? jobs_advance(request) : pages_reply(request);

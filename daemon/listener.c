@@ -5,6 +5,7 @@
 #include "daemon/linger.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -54,8 +55,8 @@ static struct connection *open_connection(struct listener *listener, int socket)
     pthread_mutex_lock(&listener->lock);
     bool surplus = listener->count++ >= listener->options.max_connections;
     int64_t patience = surplus ? SURPLUS_PATIENCE : listener->options.idle_timeout;
-    *connection = (struct connection){clock_now() + patience, surplus, false, socket, NULL,
-                                      listener->connections};
+    *connection = (struct connection){clock_now() + patience, .surplus = surplus, .socket = socket,
+                                      .next = listener->connections};
     if (listener->connections)
         listener->connections->previous = connection;
     listener->connections = connection;
@@ -198,13 +199,24 @@ void listener_close(struct listener *listener)
     free(listener);
 }
 
+// libmicrohttpd misses a hang-up that arrives together with the last bytes before it: it stops at a
+// short read, and epoll reports only changes. Shutting the dead half is such a change.
+static void point_out_hang_up(int socket)
+{
+    if (poll(&(struct pollfd){socket, POLLRDHUP, 0}, 1, 0) == 1)
+        shutdown(socket, SHUT_RD);
+}
+
 void listener_sweep(struct listener *listener)
 {
     int64_t now = clock_now();
     pthread_mutex_lock(&listener->lock);
-    for (struct connection *each = listener->connections; each; each = each->next)
+    for (struct connection *each = listener->connections; each; each = each->next) {
         if (now > each->deadline)
             shutdown(each->socket, SHUT_RDWR);
+        else if (each->uploading)
+            point_out_hang_up(each->socket);
+    }
     pthread_mutex_unlock(&listener->lock);
 }
 

@@ -23,8 +23,9 @@ struct listener_options {
 // It belongs to one I/O thread, on which all its callbacks run.
 struct connection {
     _Atomic int64_t deadline; // listener_sweep closes it after this
-    bool surplus;             // it is past max_connections, and is fit only for probes
-    bool linger;              // the client may still be sending when it is closed
+    _Atomic bool uploading;
+    bool surplus; // it is past max_connections, and is fit only for probes
+    bool linger;  // the client may still be sending when it is closed
     int socket;
     struct connection *previous, *next;
     max_align_t state[]; // the handler's, not zeroed

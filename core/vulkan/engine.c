@@ -30,8 +30,8 @@ struct vulkan_engine {
 
     // The thread's own.
     struct context *context;
-    struct buffer *quarantine; // results that a faulty device may still write to
-    int64_t backoff, rebuilt_at, trimmed_at;
+    struct buffer *quarantine; // what a faulty device may still use
+    int64_t backoff, rebuilt_at, tended_at;
 };
 
 static void promise_life(struct vulkan_engine *engine, int64_t allowance)
@@ -85,13 +85,21 @@ static void sleep_until(struct vulkan_engine *engine, int64_t time)
     pthread_mutex_unlock(&engine->lock);
 }
 
+static void quarantine(struct vulkan_engine *engine, const struct sort *sort, const void *data)
+{
+    struct buffer *buffer = account_find(sort->account, data);
+    pool_pin(buffer);
+    buffer->next_pinned = engine->quarantine;
+    engine->quarantine = buffer;
+}
+
 static void hand_back_jobs(struct vulkan_engine *engine)
 {
     for (struct vulkan_job *job; (job = job_queue_pop(&engine->context->ended));) {
+        // The keys too: were they to change between two steps, the second could write astray.
         if (job->outcome == VULKAN_LOST) {
-            struct buffer *results = account_detach(job->sort->account, job->sort->results);
-            results->next = engine->quarantine;
-            engine->quarantine = results;
+            quarantine(engine, job->sort, job->sort->keys);
+            quarantine(engine, job->sort, job->sort->results);
         }
         engine->backlog -= job->estimate;
         engine->counters.jobs_waiting--;
@@ -116,7 +124,7 @@ static void give_up_device(struct vulkan_engine *engine)
     context_destroy(engine->context);
     engine->context = NULL;
     for (struct buffer *buffer; (buffer = engine->quarantine);) {
-        engine->quarantine = buffer->next;
+        engine->quarantine = buffer->next_pinned;
         pool_return(engine->options.pool, buffer);
     }
 }
@@ -141,7 +149,10 @@ static void rebuild(struct vulkan_engine *engine)
         if (!engine->context)
             engine->options.report(true, error.detail);
     }
+    if (!engine->context)
+        return;
     engine->rebuilt_at = clock_now();
+    engine->slowness = engine->context->slowness;
     engine->counters.rebuilds++;
     engine->available = true;
     engine->options.report(false, "the device was rebuilt");
@@ -156,13 +167,18 @@ static void idle(struct vulkan_engine *engine, int64_t since)
         sleep_until(engine, clock_now() + SECOND);
 }
 
-static void trim_scratch(struct vulkan_engine *engine)
+// Once a second.
+static void keep_house(struct vulkan_engine *engine)
 {
-    struct heap *heap = &engine->context->heap;
-    if (heap->scratch != heap->host && clock_now() - engine->trimmed_at > SECOND) {
-        pool_trim(heap->scratch, IDLE_SCRATCH_AGE);
-        engine->trimmed_at = clock_now();
-    }
+    struct context *context = engine->context;
+    if (clock_now() - engine->tended_at < SECOND)
+        return;
+    engine->tended_at = clock_now();
+    if (context->heap.scratch != context->heap.host)
+        pool_trim(context->heap.scratch, IDLE_SCRATCH_AGE);
+    // A device that was once slow would get no more jobs, and so never be measured again.
+    if (engine->options.device.type != DEVICE_SOFTWARE)
+        engine->slowness = context->slowness += (1 - context->slowness) / 16;
 }
 
 static void *run(void *argument)
@@ -174,7 +190,7 @@ static void *run(void *argument)
         promise_life(engine, 0);
         if (engine->has_mail)
             read_mail(engine);
-        trim_scratch(engine);
+        keep_house(engine);
         if (context_idle(engine->context)) {
             idle(engine, engine->context->progress_time);
         } else if (context_advance(engine->context, &error)) {

@@ -52,7 +52,7 @@ enum vulkan_outcome {
     VULKAN_SORTED,
     VULKAN_UNAVAILABLE, // the job never reached the device
     VULKAN_NO_MEMORY,
-    VULKAN_LOST, // the engine has taken the results out of the account: they may yet be written to
+    VULKAN_LOST, // the results may yet be written to; the engine has pinned them
 };
 
 // The engine has the job, its sort and the sort's account from submission until it calls `done`.

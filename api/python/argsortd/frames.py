@@ -45,13 +45,12 @@ def run_pyarrow(job: Job, data: Any) -> Any:
     job = job.for_table(data.schema.names) if is_table else job.for_array().along_last_axis()
     keys = data.select(job.key_names) if is_table else pa.table({"keys": data})
     answer = post_arrow(job.for_argsort(), keys)
-    if not job.sorts:
-        return answer
-    if pa.types.is_integer(answer.type):
+    if job.sorts and pa.types.is_integer(answer.type):
         return take_pyarrow(data, answer)
-    if is_table:
+    if job.sorts and is_table:
         raise TypeError(LISTS_IN_TABLE)
-    return take_within_lists(data, answer)
+    result = take_within_lists(data, answer) if job.sorts else answer
+    return pa.chunked_array([result]) if isinstance(data, pa.ChunkedArray) else result
 
 
 def post_polars(job: Job, keys: Any) -> Any:
