@@ -1,16 +1,67 @@
 # The tests and benchmarks; the top Makefile includes this.
 
-UNIT := $(call objects,tests/unit/*.c)
+.PHONY: test test-tools bench fuzz drills
+
+# On a machine that has the Python packages already: make bench PYTHON=python3
+VENV := build/venv
+PYTHON ?= $(VENV)/bin/python
+PYTHON_READY := $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/ready)
+RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests:api/python $(PYTHON)
+
+test:
+	@deploy/packages.sh install test
+	@$(MAKE) test-tools
+	$(BUILD)/unit-tests
+	$(RUN_PYTHON) -m pytest tests $(ARGS)
+
+test-tools: all $(BUILD)/unit-tests $(BUILD)/libfaults.so $(PYTHON_READY)
+
+bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
+		$(if $(shell command -v nvcc),$(BUILD)/libcub.so)
+	$(RUN_PYTHON) tests/bench/kernels.py $(ARGS)
+	$(RUN_PYTHON) tests/bench/service.py
+
+drills: test-tools
+	$(RUN_PYTHON) tests/drills/conformance.py
+	$(RUN_PYTHON) tests/drills/overload.py
+	$(RUN_PYTHON) tests/drills/balance.py
+	$(RUN_PYTHON) tests/drills/soak.py $(ARGS)
+
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS := $(addprefix fuzz-,json raw npy arrow options)
+.PHONY: $(FUZZ_TARGETS)
+
+fuzz: $(PYTHON_READY)
+	$(RUN_PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
+	@$(MAKE) BUILD=build/fuzz CC=clang CFLAGS='-O1 -g -D__SANITIZE_ADDRESS__' \
+		SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_TARGETS)
+
+$(FUZZ_TARGETS): fuzz-%: $(BUILD)/fuzzer
+	FUZZ_TARGET=$* $< -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$*
+
+$(VENV)/ready: tests/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 $(BUILD)/unit-tests: LDLIBS += $(shell pkg-config --libs check)
-$(BUILD)/unit-tests: $(UNIT) $(API) $(CORE)
+$(BUILD)/unit-tests: $(call objects,tests/unit/*.c) $(API) $(CORE)
 	$(LINK)
+
+$(BUILD)/fuzzer: $(BUILD)/tests/fuzz/fuzz.o $(API) $(CORE)
+	$(LINK) -fsanitize=fuzzer
+
+$(BUILD)/libfaults.so: tests/faults/faults.c | have-packages
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra $(CFLAGS) -shared -fPIC -o $@ $<
 
 $(BUILD)/libharness.so: $(BUILD)/tests/bench/harness.o $(CORE)
 	$(LINK) -shared
 
-CUDA_ARCH ?= native
+CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null),native,sm_90)
 $(BUILD)/libcub.so: tests/bench/cub.cu
+	@mkdir -p $(@D)
 	nvcc -O3 -std=c++17 -arch=$(CUDA_ARCH) -shared -Xcompiler -fPIC -o $@ $<
 
 $(BUILD)/echo-server: $(call objects,tests/bench/echo.c daemon/listener.c daemon/address.c \

@@ -8,7 +8,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-// Every size class of every device and of the CPU ends at a power of two.
+// On every device and on the CPU, size classes end at powers of two, and the tiles of long rows and
+// the levels of their scan at the tile's items times one.
 enum { LONGEST_POWER = 18, LEAST_KEYS = 3000 };
 
 static const enum dtype numeric[] = {DTYPE_FLOAT32,  DTYPE_INT64,  DTYPE_INT16, DTYPE_UINT8,
@@ -38,16 +39,27 @@ static void check_rows(enum dtype dtype, enum pattern pattern, size_t count, siz
     job_close(&job);
 }
 
-START_TEST(each_side_of_each_size_class)
+static void check_each_side(size_t boundary)
 {
-    random_seed((uint64_t)_i);
-    for (size_t length = ((size_t)1 << _i) - 1; length <= ((size_t)1 << _i) + 1; length++) {
+    random_seed(boundary);
+    for (size_t length = boundary - 1; length <= boundary + 1; length++) {
         size_t count = length < 20000 ? LEAST_KEYS / (length + 1) + 2 : 1;
         check_rows(random_below(2) ? DTYPE_FLOAT32 : DTYPE_INT32, EXTREMES, count, length,
                    NO_LIMIT);
         check_rows(random_below(2) ? DTYPE_FLOAT64 : DTYPE_UINT64, EXTREMES, count, length,
                    NO_LIMIT);
     }
+}
+
+START_TEST(each_side_of_each_size_class)
+{
+    check_each_side((size_t)1 << _i);
+}
+END_TEST
+
+START_TEST(each_side_of_each_tile_and_scan_level)
+{
+    check_each_side((size_t)TUNE_PASS_ITEMS << _i);
 }
 END_TEST
 
@@ -226,6 +238,7 @@ static void add_case(Suite *suite, const char *name, SFun choose_engine)
     tcase_add_unchecked_fixture(tests, rig_open, rig_close);
     tcase_add_unchecked_fixture(tests, choose_engine, NULL);
     tcase_add_loop_test(tests, each_side_of_each_size_class, 0, LONGEST_POWER + 1);
+    tcase_add_loop_test(tests, each_side_of_each_tile_and_scan_level, 7, 15);
     tcase_add_loop_test(tests, each_type_and_pattern_in_each_family, 0, COUNT_OF(numeric));
     tcase_add_loop_test(tests, a_limit_gives_the_head, 0, PATTERNS);
     tcase_add_loop_test(tests, ragged_rows, 0, 8);

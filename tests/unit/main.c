@@ -7,7 +7,10 @@
 
 int main(void)
 {
-    SRunner *runner = srunner_create(engines_suite());
+    SRunner *runner = srunner_create(memory_suite());
+    srunner_add_suite(runner, machine_suite());
+    srunner_add_suite(runner, text_suite());
+    srunner_add_suite(runner, engines_suite());
     // Vulkan drivers do not survive a fork.
     srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, CK_ENV);

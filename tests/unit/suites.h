@@ -7,7 +7,7 @@ Suite *engines_suite(void);
 
 Suite *memory_suite(void);
 Suite *machine_suite(void);
-Suite *numbers_suite(void);
+Suite *text_suite(void);
 
 // The engines suite runs these on each engine.
 void add_table_tests(TCase *tests);

@@ -1,0 +1,39 @@
+import os
+
+import dask.dataframe as dd
+import pytest
+from distributed import Client, LocalCluster
+from pandas.testing import assert_frame_equal
+
+import argsortd
+from support.daemon import Daemon
+
+
+def use_daemon(url):
+    os.environ["ARGSORTD_URL"] = url
+
+
+@pytest.mark.client
+def test_each_worker_sorts_with_its_own_daemon(flights):
+    frame = flights.select(["distance", "tailnum", "dep_delay"]).to_pandas()[::5].reset_index()
+    with (
+        Daemon("--engine", "cpu") as first,
+        Daemon("--engine", "vulkan") as second,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        for worker, daemon in zip(client.nthreads(), (first, second), strict=True):
+            client.run(use_daemon, daemon.url, workers=[worker])
+        for options in (
+            {"by": ["distance", "tailnum", "index"], "ascending": [False, True, False]},
+            {"by": ["dep_delay", "index"], "na_position": "first"},
+        ):
+            result = dd.from_pandas(frame, npartitions=6).sort_values(
+                sort_function=argsortd.sort_partition, **options
+            )
+            assert_frame_equal(
+                result.persist().compute(), frame.sort_values(**options), check_dtype=False
+            )
+        assert first.metric("jobs_total") > 0 and second.metric("jobs_total") > 0

@@ -1,0 +1,124 @@
+"""Failures injected at the Vulkan call boundary."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support.daemon import BUILD, RAW, read_reply, wait_until
+from support.faults import Faults
+from support.orders import stable_order, tricky_keys
+
+KEYS = tricky_keys("float32", 200000)  # enough that auto gives it to a GPU
+
+
+@pytest.fixture
+def faults(tmp_path):
+    return Faults(tmp_path, "discrete")
+
+
+def engine_of(daemon, keys=KEYS, **options):
+    """Or the status, if the job was refused."""
+    reply = daemon.post("argsort", keys.tobytes(), RAW, dtype="float32", **options)
+    if reply.status != 200:
+        return reply.status
+    assert_array_equal(np.frombuffer(reply.body, "<u4"), stable_order(keys))
+    return reply.getheader("Argsortd-Engine")
+
+
+def probes(daemon):
+    return [daemon.call("GET", path).status for path in ("/healthz", "/readyz")]
+
+
+@pytest.mark.parametrize("fault", ["lose-submit", "lose-wait"])
+def test_a_lost_device_is_survived_reported_and_rebuilt(faults, fault):
+    with faults.daemon("--require-gpu") as daemon:
+        faults.set(fault, "no-device")
+        assert engine_of(daemon) == "cpu"
+        assert engine_of(daemon, engine="vulkan") == 503
+        assert probes(daemon) == [200, 503] and daemon.metric("vulkan_up") == 0
+        assert daemon.metric("fallbacks_total") == daemon.metric("vulkan_faults_total") == 1
+        wait_until(lambda: daemon.text().count("vkCreateDevice") >= 2)
+
+        faults.clear("no-device")
+        wait_until(lambda: probes(daemon) == [200, 200], 300)
+        assert engine_of(daemon) == "vulkan" and daemon.metric("vulkan_rebuilds_total") == 1
+        assert (
+            "device lost"
+            in next(line for line in daemon.log() if line["level"] == "error")["message"]
+        )
+
+
+def test_without_require_gpu_the_daemon_stays_ready(faults):
+    with faults.daemon() as daemon:
+        faults.set("lose-wait", "no-device")
+        assert engine_of(daemon, engine="vulkan") == 503
+        assert probes(daemon) == [200, 200] and engine_of(daemon) == "cpu"
+
+
+def test_a_table_goes_on_after_a_loss(faults):
+    words = [f"{each:020}" for each in np.random.default_rng(0).integers(0, 10**12, 100000)]
+    with faults.daemon() as daemon:
+        faults.set("lose-wait")
+        assert daemon.json("sort", words)["keys"] == sorted(words)
+        assert daemon.metric("fallbacks_total") == 1
+
+
+def test_keys_that_the_loss_damaged_are_not_sorted(faults):
+    with faults.daemon() as daemon:
+        faults.set("lose-submit", "damage")
+        assert "damaged" in daemon.post("argsort", KEYS.tobytes(), RAW, dtype="float32").detail
+
+
+def test_a_hung_device_writes_late_and_harms_nobody(faults):
+    rows = tricky_keys("float32", (2048, 1024), 1)
+    query = "dtype=float32&cols=1024"
+    with faults.daemon("--gpu-timeout", 0.3, "--stall-timeout", 600) as daemon:
+        faults.set("hang", "stuck")
+        assert_array_equal(daemon.raw(rows, cols=1024), stable_order(rows).ravel())
+        wait_until(lambda: probes(daemon) == [503, 503])
+
+        # These would be given the hung job's buffers, and hold them as the device wakes.
+        others = [(daemon.begin(rows.nbytes, query), keys) for keys in (-rows, rows[::-1])]
+        for link, keys in others:
+            link.sendall(keys.tobytes()[:-1])
+        faults.clear("hang", "stuck")
+        wait_until(lambda: daemon.metric("vulkan_rebuilds_total") == 1, 300)
+        for link, keys in others:
+            with link:
+                link.sendall(keys.tobytes()[-1:])
+                assert_array_equal(
+                    np.frombuffer(read_reply(link).body, "<u4"), stable_order(keys).ravel()
+                )
+        assert probes(daemon) == [200, 200]
+        wait_until(lambda: daemon.metric("memory_used_bytes") == 0)
+
+
+def test_exhausted_device_memory(faults):
+    with faults.daemon() as daemon:
+        faults.set("no-memory")
+        assert [engine_of(daemon), engine_of(daemon, engine="vulkan")] == ["cpu", 503]
+        faults.clear("no-memory")
+        assert engine_of(daemon, engine="vulkan") == "vulkan"
+        assert daemon.metric("fallbacks_total") == 1 and daemon.metric("vulkan_faults_total") == 0
+
+
+@pytest.mark.parametrize("lacks", [[], ["no-import"]], ids=["imported", "staged"])
+def test_a_discrete_device_works_in_its_own_memory(faults, lacks):
+    def job(shape):
+        keys = tricky_keys("float64", shape)
+        right = stable_order(keys)
+        assert_array_equal(daemon.npy("argsort", keys), right)
+        head = np.take_along_axis(keys, right, -1)[:, :20]
+        assert daemon.npy("sort", keys, limit=20).tobytes() == head.tobytes()
+
+    faults.set(*lacks)
+    with faults.daemon("--engine", "vulkan") as daemon, ThreadPoolExecutor(4) as threads:
+        list(threads.map(job, [(3, 5), (70, 900), (2, 50000), (140000, 8)]))
+        assert daemon.metric("vulkan_memory_bytes") > 0
+
+
+def test_none_of_this_is_in_the_daemon():
+    assert b"lose-submit" in (BUILD / "libfaults.so").read_bytes()
+    assert b"lose-submit" not in (BUILD / "argsortd").read_bytes()

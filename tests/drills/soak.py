@@ -1,0 +1,130 @@
+"""A long run of mixed requests, with hang-ups and injected losses of the device."""
+
+import argparse
+import gzip
+import json
+import random
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from verdict import conclude
+
+from support.daemon import ARROW, JSON, NPY, RAW, arrow_bytes, npy_bytes, read_reply, wait_until
+from support.faults import Faults
+from support.orders import stable_order, tricky_keys
+
+MIB = 2**20
+PROCESSES, THREADS = 2, 4
+daemon, jobs, weights = None, [], []
+
+
+def add_jobs(length, dtype, weight):
+    """Each is a query, headers, a body, and bytes that its reply must hold."""
+    keys = tricky_keys(dtype, length, length)
+    order = stable_order(keys).astype("<u4")
+    listed = json.dumps(order.tolist(), separators=(",", ":")).encode()
+    words = [f"{rank:012}" for rank in np.argsort(order)]
+    for query, kind, encoding, body, right in (
+        (f"argsort?dtype={dtype}", RAW, "identity", keys.tobytes(), order.tobytes()),
+        (
+            f"argsort?dtype={dtype}&limit=5",
+            RAW,
+            "gzip",
+            gzip.compress(keys.tobytes()),
+            order[:5].tobytes(),
+        ),
+        ("sort?", NPY, "identity", npy_bytes(keys), keys[order].tobytes()),
+        ("argsort?", JSON, "identity", json.dumps(keys.tolist()).encode(), listed),
+        ("argsort?", ARROW, "identity", arrow_bytes(pa.table({"k": words})), order.tobytes()),
+    ):
+        jobs.append((query, {"Content-Type": kind, "Content-Encoding": encoding}, body, right))
+        weights.append(weight)
+
+
+def send(connection, rng):
+    query, headers, body, right = rng.choices(jobs, weights)[0]
+    chance, engine = rng.random(), rng.choices(["auto", "cpu", "vulkan"], [6, 2, 2])[0]
+    if chance < 0.01:
+        with daemon.begin(len(body), f"dtype=uint8&engine={engine}") as link:
+            link.sendall(body[: rng.choice([0, len(body) // 2, len(body)])])
+        return "hung up"
+    damaged = chance < 0.02
+    connection.request(
+        "POST", f"/v1/{query}&engine={engine}", body[:-1] if damaged else body, headers
+    )
+    reply = read_reply(connection)
+    if reply.status == (400 if damaged else 200) and (damaged or right in reply.body):
+        return reply.status
+    return 503 if reply.status == 503 and engine == "vulkan" else f"WRONG: {reply.status} {query}"
+
+
+def run_process(seed, count):
+    def run_thread(number):
+        connection, rng = daemon.connect(), random.Random(f"{seed} {number}")
+        outcomes = Counter(send(connection, rng) for _ in range(count // THREADS))
+        connection.close()
+        return outcomes
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        return sum(threads.map(run_thread, range(THREADS)), Counter())
+
+
+def run_round(faults, seed, count, loss_interval):
+    with ProcessPoolExecutor(PROCESSES, get_context("fork")) as processes:
+        futures = [
+            processes.submit(run_process, (seed, each), count // PROCESSES)
+            for each in range(PROCESSES)
+        ]
+        while wait(futures, loss_interval).not_done:
+            faults.set(random.choice(["lose-submit", "lose-wait"]))
+    faults.clear("lose-submit", "lose-wait")
+    return sum((future.result() for future in futures), Counter())
+
+
+def at_rest():
+    """Resident bytes and descriptors, once the device is back and the pool has emptied."""
+    wait_until(
+        lambda: daemon.metric("vulkan_up") and not daemon.metric("memory_resident_bytes"), 120
+    )
+    time.sleep(0.5)
+    return daemon.resident_bytes(), daemon.descriptors()
+
+
+def main():
+    global daemon
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=10**6)
+    parser.add_argument("--loss-interval", type=float, default=8, help="in seconds")
+    options = parser.parse_args()
+    for length, weight in ((6, 2000), (200, 1000), (3000, 50), (150000, 1)):
+        for dtype in ("float32", "int64"):
+            add_jobs(length, dtype, weight)
+
+    outcomes, rests = Counter(), []
+    with tempfile.TemporaryDirectory() as folder:
+        faults = Faults(Path(folder), "discrete")
+        with faults.daemon("--memory", "1G", "--log-level", "warn") as daemon:
+            for number in range(4):
+                outcomes += run_round(faults, number, options.requests // 4, options.loss_interval)
+                rests.append(at_rest())
+            losses = daemon.metric("vulkan_faults_total")
+    sizes, descriptors = [size // MIB for size, _ in rests], [count for _, count in rests]
+    conclude(
+        {
+            f"{outcomes.total():,} requests, none answered wrongly: {dict(outcomes)}": set(outcomes)
+            <= {200, 400, 503, "hung up"},
+            f"the device was lost {losses:.0f} times": losses > 0,
+            f"resident MiB after each quarter: {sizes}": sizes[-1] <= 1.1 * max(sizes[:2]),
+            f"descriptors after each quarter: {descriptors}": descriptors[-1] <= descriptors[0],
+        }
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Writes a first corpus for each fuzz target, under the folder that is named."""
+
+import gzip
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from support.columns import KEY_COLUMNS, OTHER_COLUMNS
+from support.daemon import JSON, NPY, RAW, arrow_bytes, npy_bytes
+
+
+def json_seeds():
+    yield (
+        "",
+        b"\xef\xbb\xbf[3, -1.5e3, NaN, -Infinity, null, 18446744073709551615, 9007199254740993]",
+    )
+    yield (
+        "limit=1",
+        b'{"keys":[[3,1],[],null],"values":[["a",{"b":[true]}],[],null],"order":"desc"}',
+    )
+    yield "", b'{"keys":["1.5","nan",2],"dtype":"float16","nan":"first","nulls":null}'
+    yield (
+        "",
+        '["\\u00e9\\n\\ud83d\\ude00","東京","",null,"a long shared prefix","a long shared p"]'.encode(),
+    )
+    yield "group=g", b'{"columns":{"a":[2,1],"g":[true,false],"b":["x","y"]},"by":["a","b"]}'
+    yield "by=a&ties=average", b'{"records":[{"a":2},{"\\u0061":2,"b":0},{},null]}'
+
+
+def raw_seeds():
+    for dtype in ("bool", "int16", "bfloat16", "float32", "uint64"):
+        yield f"dtype={dtype}&cols=4&limit=2", bytes(range(64))
+        yield f"dtype={dtype}&ragged=2", np.array([0, 2, 7, 7, 7, 7], "<u4").tobytes()
+
+
+def npy_seeds():
+    keys = np.arange(24).reshape(2, 3, 4)
+    for dtype in ("?", ">i2", "<f8", "M8[ns]", "U1", "i1,i1"):
+        yield "", npy_bytes(keys.astype(dtype))
+        yield "limit=2", npy_bytes(np.asfortranarray(keys.astype(dtype)))
+
+
+def arrow_seeds():
+    for column in KEY_COLUMNS.values():
+        table = pa.table({"k": column})
+        for compression in (None, "lz4", "zstd"):
+            yield "", arrow_bytes(table.to_batches(4), compression=compression)
+        lists = pa.ListArray.from_arrays([0, 2, None, len(column)], column)
+        yield "limit=1", arrow_bytes(pa.table({"k": lists}))
+    for column in OTHER_COLUMNS.values():
+        yield "by=k", arrow_bytes(pa.table({"other": column, "k": np.arange(len(column))}))
+    grown = [pa.DictionaryArray.from_arrays([0, size - 1], list("cab")[:size]) for size in (2, 3)]
+    yield (
+        "",
+        arrow_bytes([pa.record_batch({"k": each}) for each in grown], emit_dictionary_deltas=True),
+    )
+
+
+def option_seeds():
+    table = b'{"columns":{"a":[2,1],"b":[0,0]},"order":["asc","desc"]}'
+    yield f"by=a&by=b&order=asc&order=DESC&nulls=first&engine=cpu\n{JSON}; charset=utf-8\n", table
+    yield f"dtype=int8&ragged=1&limit=1e1&nan=last\n{RAW}\ngzip", gzip.compress(b"\1\0\0\0x") * 2
+    yield f"ties=dense&group=a&cols=2\n{NPY}\nidentity", b""
+
+
+for target, seeds in {
+    "json": json_seeds(),
+    "raw": raw_seeds(),
+    "npy": npy_seeds(),
+    "arrow": arrow_seeds(),
+    "options": option_seeds(),
+}.items():
+    folder = Path(sys.argv[1], target)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, (query, body) in enumerate(seeds):
+        for route in range(3):
+            (folder / f"seed-{number}-{route}").write_bytes(
+                bytes([route]) + f"{query}\n".encode() + body
+            )

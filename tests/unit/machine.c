@@ -1,0 +1,130 @@
+// Limits from control groups and affinity, and the workers that keep to them.
+#include "core/machine.h"
+#include "core/numbers.h"
+#include "core/workers.h"
+#include "tests/unit/suites.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+static char root[PATH_MAX / 2];
+
+static void make_root(void)
+{
+    snprintf(root, sizeof root, P_tmpdir "/argsortd-XXXXXX");
+    ck_assert_ptr_nonnull(mkdtemp(root));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_root(void)
+{
+    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void put(const char *name, const char *text)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", root, name);
+    for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    FILE *file = fopen(path, "w");
+    ck_assert_ptr_nonnull(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+START_TEST(the_tightest_ancestor_counts)
+{
+    put("proc/self/cgroup", "0::/pod/container\n");
+    put("sys/fs/cgroup/pod/container/cpu.max", "max 100000\n");
+    put("sys/fs/cgroup/pod/container/memory.max", "max\n");
+    put("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
+    put("sys/fs/cgroup/pod/memory.max", "268435456\n");
+    ck_assert_uint_eq(machine_cores(root), 1);
+    ck_assert_uint_eq(machine_memory(root), 256 * MIB);
+}
+END_TEST
+
+START_TEST(version_one_groups_are_read_from_inside_a_container)
+{
+    put("proc/self/cgroup", "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n");
+    put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
+    put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    put("sys/fs/cgroup/memory/memory.limit_in_bytes", "134217728\n");
+    ck_assert_uint_eq(machine_cores(root), 1);
+    ck_assert_uint_eq(machine_memory(root), 128 * MIB);
+}
+END_TEST
+
+START_TEST(affinity_counts)
+{
+    cpu_set_t all, one;
+    sched_getaffinity(0, sizeof all, &all);
+    ck_assert_uint_eq(machine_cores(root), CPU_COUNT(&all));
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    size_t cores = machine_cores(root);
+    sched_setaffinity(0, sizeof all, &all);
+    ck_assert_uint_eq(cores, 1);
+}
+END_TEST
+
+static void wait_on(void *semaphore)
+{
+    sem_wait(semaphore);
+}
+
+static void post_to(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+START_TEST(a_small_task_passes_any_number_of_large_ones)
+{
+    struct workers *workers = workers_create(2);
+    struct task large[20];
+    sem_t gate, passed;
+    sem_init(&gate, 0, 0);
+    sem_init(&passed, 0, 0);
+    for (size_t i = 0; i < COUNT_OF(large); i++) {
+        large[i] = (struct task){wait_on, &gate, NULL};
+        workers_post(workers, &large[i], GIB);
+    }
+    struct task small = {post_to, &passed, NULL};
+    workers_post(workers, &small, KIB);
+    int late = sem_timedwait(&passed, &(struct timespec){time(NULL) + 60, 0});
+    for (size_t i = 0; i < COUNT_OF(large); i++)
+        sem_post(&gate);
+    workers_destroy(workers);
+    ck_assert_int_eq(late, 0);
+}
+END_TEST
+
+Suite *machine_suite(void)
+{
+    Suite *suite = suite_create("machine");
+    TCase *tests = tcase_create("machine");
+    tcase_add_checked_fixture(tests, make_root, remove_root);
+    tcase_add_test(tests, the_tightest_ancestor_counts);
+    tcase_add_test(tests, version_one_groups_are_read_from_inside_a_container);
+    tcase_add_test(tests, affinity_counts);
+    tcase_add_test(tests, a_small_task_passes_any_number_of_large_ones);
+    suite_add_tcase(suite, tests);
+    return suite;
+}

@@ -1,0 +1,128 @@
+// The pool, accounts and bodies.
+#include "api/body.h"
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "tests/unit/suites.h"
+
+#define LIMIT (64 * MIB)
+
+static struct pool *pool;
+static struct error error;
+static struct account account;
+
+static void open_pool(void)
+{
+    pool = pool_create(LIMIT, NULL);
+    error = (struct error){0};
+    account = (struct account){pool, &error, NULL, 0};
+}
+
+static void close_pool(void)
+{
+    account_close(&account);
+    ck_assert_uint_eq(pool_stats(pool).charged, 0);
+    pool_trim(pool, 0);
+    ck_assert_uint_eq(pool_stats(pool).resident, 0);
+    pool_destroy(pool);
+}
+
+START_TEST(a_capacity_wastes_little)
+{
+    for (size_t size = MIB; size < 8 * GIB; size += size / 7) {
+        ck_assert_uint_ge(pool_capacity(size), size);
+        ck_assert_uint_le(pool_capacity(size), size + size / 16);
+    }
+}
+END_TEST
+
+START_TEST(a_buffer_is_reused_until_it_has_idled)
+{
+    size_t size = (size_t)1 << _i;
+    for (int i = 0; i < 3; i++) {
+        pool_return(pool, pool_take(pool, size));
+        pool_trim(pool, 100 * SECOND);
+    }
+    ck_assert_uint_eq(pool_stats(pool).slabs_mapped, 1);
+}
+END_TEST
+
+START_TEST(idle_slabs_make_room)
+{
+    pool_return(pool, pool_take(pool, 40 * MIB));
+    pool_return(pool, pool_take(pool, 100));
+    struct buffer *all = pool_take(pool, LIMIT);
+    ck_assert_ptr_nonnull(all);
+    ck_assert_uint_eq(pool_stats(pool).resident, LIMIT);
+    ck_assert_ptr_null(pool_take(pool, 1));
+    pool_return(pool, all);
+}
+END_TEST
+
+START_TEST(a_pinned_buffer_outlasts_its_first_return)
+{
+    struct buffer *buffer = pool_take(pool, MIB);
+    pool_pin(buffer);
+    pool_return(pool, buffer);
+    ck_assert_uint_eq(pool_stats(pool).charged, MIB);
+    pool_return(pool, buffer);
+}
+END_TEST
+
+START_TEST(never_is_told_from_not_now)
+{
+    struct buffer *rival = pool_take(pool, 40 * MIB);
+    ck_assert_ptr_null(account_alloc(&account, 40 * MIB));
+    ck_assert_int_eq(error.kind, ERROR_BUSY);
+    ck_assert_ptr_null(account_alloc(&account, LIMIT));
+    ck_assert_int_eq(error.kind, ERROR_TOO_LARGE);
+    pool_return(pool, rival);
+}
+END_TEST
+
+START_TEST(a_body_is_charged_as_it_arrives_and_is_not_copied_again)
+{
+    static const char part[64 * KIB];
+    struct body body = {&account, LIMIT, .expected = 32 * MIB};
+    ck_assert(body_append(&body, part, sizeof part));
+    ck_assert_uint_le(pool_stats(pool).charged, 2 * MIB);
+    while (body.size < body.expected)
+        ck_assert(body_append(&body, part, sizeof part));
+    struct text whole;
+    ck_assert(body_finish(&body, &whole));
+    ck_assert_uint_eq(pool_stats(pool).resident, 32 * MIB);
+    ck_assert_uint_eq(pool_stats(pool).slabs_mapped, 1);
+}
+END_TEST
+
+START_TEST(a_body_of_unknown_length_is_joined_in_order)
+{
+    enum { COUNT = 1000000, LEAD = 12 };
+    struct body body = {&account, LIMIT, LENGTH_UNKNOWN, LEAD, .padding = sizeof(uint32_t)};
+    for (uint32_t i = 1; i <= COUNT; i++)
+        body_append(&body, (const char *)&i, 3);
+    struct text whole;
+    ck_assert(body_finish(&body, &whole));
+    ck_assert_uint_eq(whole.length, 3UL * COUNT);
+    ck_assert_uint_eq((uintptr_t)whole.bytes % (4 * KIB), LEAD);
+    size_t wrong = memcmp(whole.bytes + whole.length, &(uint32_t){0}, body.padding) != 0;
+    for (uint32_t i = 1; i <= COUNT; i++)
+        wrong += memcmp(whole.bytes + 3UL * (i - 1), &i, 3) != 0;
+    ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
+Suite *memory_suite(void)
+{
+    Suite *suite = suite_create("memory");
+    TCase *tests = tcase_create("memory");
+    tcase_add_checked_fixture(tests, open_pool, close_pool);
+    tcase_add_test(tests, a_capacity_wastes_little);
+    tcase_add_loop_test(tests, a_buffer_is_reused_until_it_has_idled, 10, 24);
+    tcase_add_test(tests, idle_slabs_make_room);
+    tcase_add_test(tests, a_pinned_buffer_outlasts_its_first_return);
+    tcase_add_test(tests, never_is_told_from_not_now);
+    tcase_add_test(tests, a_body_is_charged_as_it_arrives_and_is_not_copied_again);
+    tcase_add_test(tests, a_body_of_unknown_length_is_joined_in_order);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
