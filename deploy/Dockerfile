@@ -1,0 +1,36 @@
+# From the project's root:
+#   docker build -f deploy/Dockerfile -t argsortd .                              NVIDIA
+#   docker build -f deploy/Dockerfile -t argsortd --build-arg DRIVERS=mesa .     AMD and Intel
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+WORKDIR /source
+COPY deploy/packages.sh deploy/
+RUN deploy/packages.sh install build
+COPY . .
+RUN make install CFLAGS=-O3 LDFLAGS=-s
+
+FROM ${BASE}
+# NVIDIA's driver is mounted by its container toolkit, and needs libegl1 and libxext6. Debian's
+# libegl1 would bring all of Mesa, so only its own files are unpacked.
+ARG DRIVERS=nvidia
+RUN case "$DRIVERS" in nvidia) more= ;; mesa) more=mesa-vulkan-drivers ;; *) exit 1 ;; esac \
+    && apt-get update \
+    && apt-get install -y --no-install-recommends \
+        libmicrohttpd12 libcjson1 libvulkan1 liblz4-1 libzstd1 zlib1g libxext6 libglvnd0 $more \
+    && apt-get download libegl1 && dpkg --extract libegl1_*.deb /tmp/egl \
+    && cp -a /tmp/egl/usr/. /usr/ && ldconfig \
+    && rm -rf libegl1_*.deb /tmp/egl /var/lib/apt/lists/* /usr/share/vulkan/icd.d/lvp_icd* \
+    && useradd --uid 10001 --create-home --home-dir /var/cache/argsortd argsortd
+COPY --from=build /usr/local/bin/argsortd /usr/local/bin/
+
+ENV NVIDIA_DRIVER_CAPABILITIES=graphics,compute,utility \
+    ARGSORTD_LISTEN=0.0.0.0:8080 \
+    ARGSORTD_ADMIN_LISTEN=0.0.0.0:8081 \
+    ARGSORTD_PIPELINE_CACHE=/var/cache/argsortd/pipelines
+USER 10001
+EXPOSE 8080 8081
+HEALTHCHECK --interval=10s --timeout=3s --start-period=120s CMD ["bash", "-c", \
+    "exec 3<>/dev/tcp/127.0.0.1/${ARGSORTD_ADMIN_LISTEN##*:} && printf 'GET /readyz HTTP/1.0\\r\\n\\r\\n' >&3 && grep -q '^HTTP/1.. 200' <&3"]
+ENTRYPOINT ["argsortd"]
+CMD ["--require-gpu"]
