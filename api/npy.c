@@ -25,9 +25,11 @@ static bool is_time_unit(struct text unit)
 static enum dtype dtype_of(struct text descr)
 {
     static const char letters[] = "biufMm";
+    static const char orders[] = {'<', '>', '|', '='};
     static const enum dtype_kind kinds[] = {KIND_BOOL,  KIND_SIGNED, KIND_UNSIGNED,
                                             KIND_FLOAT, KIND_TIME,   KIND_TIME};
-    if (descr.length < 3 || descr.length > LONGEST_DESCR || !memchr("<>|=", descr.bytes[0], 4))
+    if (descr.length < 3 || descr.length > LONGEST_DESCR ||
+        !memchr(orders, descr.bytes[0], sizeof orders))
         return NO_DTYPE;
     const char *letter = memchr(letters, descr.bytes[1], COUNT_OF(kinds));
     if (!letter)

@@ -19,7 +19,7 @@ enum { DAY = 86400, MOST_THREADS = 1024 };
 enum flag_kind { FLAG_TEXT, FLAG_CHOICE, FLAG_SIZE, FLAG_SECONDS, FLAG_SWITCH, FLAG_ACTION };
 
 #define AT(field) offsetof(struct config, field)
-#define CHOICES(list) .choices = (list), .most = COUNT_OF(list)
+#define CHOICES(list) .choices = (list), .choice_count = COUNT_OF(list)
 
 static const struct flag {
     const char *name, *argument, *preset, *help;
@@ -27,6 +27,7 @@ static const struct flag {
     enum flag_kind kind;
     double least, most;
     const char *const *choices;
+    size_t choice_count;
 } flags[] = {
     {"listen", "ADDRESS", "127.0.0.1:8080", "HOST:PORT or unix:PATH", AT(listen),
      .kind = FLAG_TEXT},
@@ -141,7 +142,7 @@ static bool set(struct config *config, const struct flag *flag, const char *sour
         *(const char **)field = value;
         return *value || error_invalid(error, "%s needs a value: %s", source, flag->argument);
     case FLAG_CHOICE:
-        return find_word(value, flag->choices, (size_t)flag->most, field) ||
+        return find_word(value, flag->choices, flag->choice_count, field) ||
                error_invalid(error, "%s is %s, but must be %s", source, given.text, flag->argument);
     case FLAG_SIZE:
     case FLAG_SECONDS:

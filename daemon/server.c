@@ -51,7 +51,9 @@ static bool open_listeners(struct server *server, struct error *error)
     options.key = server->key;
     options.threads = config->io_threads;
     options.max_connections = config->max_connections;
-    if (!(server->listener = listener_open(&options, error)))
+    struct listener *listener = listener_open(&options, error);
+    server->listener = listener;
+    if (!listener)
         return false;
     if (!config->admin_listen)
         return true;

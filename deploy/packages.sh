@@ -1,7 +1,7 @@
 #!/bin/sh
 # The Debian and Ubuntu packages that argsortd needs.
-#   packages.sh check build|test     names the missing ones, and fails if there are any
-#   packages.sh install build|test   installs them
+#   packages.sh check build|test|ci     names the missing ones, and fails if there are any
+#   packages.sh install build|test|ci   installs them
 set -eu
 
 needs() {
@@ -32,6 +32,16 @@ missing_for_test() {
     needs git command -v git
     needs nodejs command -v node
     needs openssl command -v openssl
+}
+
+missing_for_ci() {
+    missing_for_test
+    for tool in clang clang-format clang-tidy haproxy shellcheck; do
+        needs $tool command -v $tool
+    done
+    needs libclang-rt-dev sh -c 'ls /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*'
+    needs prometheus command -v promtool
+    needs vulkan-validationlayers sh -c 'ls /usr/share/vulkan/explicit_layer.d/*_validation.json'
 }
 
 missing=$("missing_for_$2")

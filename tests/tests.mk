@@ -1,6 +1,6 @@
 # The tests and benchmarks; the top Makefile includes this.
 
-.PHONY: test test-tools bench fuzz drills
+.PHONY: test test-units test-tools bench fuzz drills
 
 # On a machine that has the Python packages already: make bench PYTHON=python3
 VENV := build/venv
@@ -10,9 +10,11 @@ RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests:api/python $(PYTHON)
 
 test:
 	@deploy/packages.sh install test
-	@$(MAKE) test-tools
-	$(BUILD)/unit-tests
+	@$(MAKE) test-units test-tools
 	$(RUN_PYTHON) -m pytest tests $(ARGS)
+
+test-units: $(BUILD)/unit-tests
+	$<
 
 test-tools: all $(BUILD)/unit-tests $(BUILD)/libfaults.so $(PYTHON_READY)
 
@@ -42,7 +44,7 @@ $(FUZZ_TARGETS): fuzz-%: $(BUILD)/fuzzer
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(VENV)/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement $<
 	touch $@
 
 $(BUILD)/unit-tests: LDLIBS += $(shell pkg-config --libs check)

@@ -142,7 +142,7 @@ static size_t convert_codes(struct piece piece, char *values)
             return i;
         size_t entry = piece.chunk->dictionary_start + code;
         key_store(values, size, i, key_load(dictionary->values, size, entry));
-        if (dictionary->nulls)
+        if (piece.nulls && dictionary->nulls)
             piece.nulls[i] = dictionary->nulls[entry];
     }
     return piece.count;

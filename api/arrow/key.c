@@ -66,13 +66,14 @@ static bool read_lists(struct reader *reader, const struct message *message, siz
 
     size_t end = *skip = offsets.bytes ? offset_at(offsets.bytes, type.width, 0) : 0;
     for (size_t i = 0; i < count; i++, lists->count++) {
-        size_t next = fixed ? end + type.width : offset_at(offsets.bytes, type.width, i + 1);
+        size_t next =
+            offsets.bytes ? offset_at(offsets.bytes, type.width, i + 1) : end + type.width;
         if (next < end)
             return stream_fail(stream, message, "a list ends before it begins");
         end = next;
         lists->offsets[lists->count + 1] = (uint32_t)(base + end - *skip);
         bool valid = !validity.bytes || bit_at(validity.bytes, i);
-        lists->validity[lists->count / 8] |= (char)(valid << (lists->count % 8));
+        ((uint8_t *)lists->validity)[lists->count / 8] |= valid << (lists->count % 8);
         lists->null_count += !valid;
     }
     *length = end - *skip;

@@ -236,7 +236,7 @@ bool column_read(const struct document *document, const struct span *spans, cons
     while (model < reading.count && is_null(token_at(&reading, model)))
         model++;
     if (reading.inferred) {
-        char lead = model < reading.count ? token_at(&reading, model).bytes[0] : 't';
+        int lead = model < reading.count ? token_at(&reading, model).bytes[0] : 't';
         reading.dtype = lead == '"'                  ? DTYPE_STRING
                         : lead == 't' || lead == 'f' ? DTYPE_BOOL
                                                      : DTYPE_INT64;

@@ -142,6 +142,7 @@ static struct part take_sample(const struct long_row *row, size_t runs, char *wo
     for (size_t i = 0; i < runs; i++) {
         uint64_t room[SAMPLE_RUN];
         size_t at = i * step + i * 2654435761U % (step - SAMPLE_RUN);
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a row has keys or words
         memcpy(words + i * run_size, read_words(row, at, SAMPLE_RUN, room).words, run_size);
     }
     return (struct part){words, NULL, 0, runs * SAMPLE_RUN};

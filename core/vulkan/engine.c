@@ -185,7 +185,7 @@ static void *run(void *argument)
 {
     struct vulkan_engine *engine = argument;
     pthread_setname_np(pthread_self(), "vulkan");
-    while (!engine->stopping) {
+    while (engine->context && !engine->stopping) {
         struct error error;
         promise_life(engine, 0);
         if (engine->has_mail)

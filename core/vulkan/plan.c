@@ -162,8 +162,9 @@ static void choose_rows(struct planner *plan, int64_t budget, bool crosses_bus)
     const struct rows *rows = &plan->sort->rows;
     size_t first = plan->first_row;
     size_t most_keys = (size_t)budget * 1000 / key_cost(plan->sort, rows->length, crosses_bus);
-    size_t end = rows->offsets ? measure_lists(plan, most_keys)
-                               : min_size(first + most_keys / rows->length, rows->count);
+    size_t end = rows->offsets
+                     ? measure_lists(plan, most_keys)
+                     : min_size(first + most_keys / max_size(rows->length, 1), rows->count);
     plan->ragged = rows->offsets && end > first;
     plan->piece->end_row = end = max_size(end, first + 1);
     plan->keys = rows_start(rows, end) - rows_start(rows, first);

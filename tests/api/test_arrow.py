@@ -105,9 +105,9 @@ def test_polars(cpu, compression):
 
 
 def test_duckdb(cpu):
-    rows = """select i, {'a': [i]} nest, (hash(i) % 7)::decimal(30, 2) price, md5((i % 99)::text) tag,
-              (['z', 'a'][1 + i % 2])::enum('z', 'a') kind, date '2020-01-01' + (i % 3)::int as day
-              from range(5000) t(i)"""
+    rows = """select i, {'a': [i]} nest, (hash(i) % 7)::decimal(30, 2) price,
+              md5((i % 99)::text) tag, (['z', 'a'][1 + i % 2])::enum('z', 'a') kind,
+              date '2020-01-01' + (i % 3)::int as day from range(5000) t(i)"""
     batches = list(duckdb.sql(rows).to_arrow_reader(999))
     right = duckdb.sql(
         f"select i from ({rows}) order by kind::text, day, price desc, tag, i"

@@ -28,7 +28,7 @@ def test_each_worker_sorts_with_its_own_daemon(flights):
             client.run(use_daemon, daemon.url, workers=[worker])
         for options in (
             {"by": ["distance", "tailnum", "index"], "ascending": [False, True, False]},
-            {"by": ["dep_delay", "index"], "na_position": "first"},
+            {"by": ["dep_delay", "index"]},
         ):
             result = dd.from_pandas(frame, npartitions=6).sort_values(
                 sort_function=argsortd.sort_partition, **options
@@ -37,3 +37,14 @@ def test_each_worker_sorts_with_its_own_daemon(flights):
                 result.persist().compute(), frame.sort_values(**options), check_dtype=False
             )
         assert first.metric("jobs_total") > 0 and second.metric("jobs_total") > 0
+
+
+@pytest.mark.client
+@pytest.mark.parametrize("ascending", [True, [False, True]])
+@pytest.mark.parametrize("na_position", ["first", "last"])
+def test_a_partition_is_sorted_as_pandas_would(cpu, flights, ascending, na_position):
+    frame = flights.select(["dep_delay", "tailnum", "flight"]).to_pandas()[::50]
+    options = {"ascending": ascending, "na_position": na_position, "ignore_index": True}
+    by = ["dep_delay", "tailnum"]
+    result = argsortd.Client(cpu.url).sort_partition(frame, by, **options)
+    assert_frame_equal(result, frame.sort_values(by, **options))

@@ -84,17 +84,22 @@ template <class Key> int run(const Trial &t)
     size_t size = 0;
     auto launch = [&](void *temp) {
         if (t.method == SEGMENTED && t.wants_keys)
-            cub::DeviceSegmentedSort::StableSortKeys(temp, size, in.data, out.data, total, t.rows, begins, ends);
+            cub::DeviceSegmentedSort::StableSortKeys(temp, size, in.data, out.data, total, t.rows,
+                                                     begins, ends);
         else if (t.method == SEGMENTED)
-            cub::DeviceSegmentedSort::StableSortPairs(temp, size, in.data, out.data, from.data, to.data, total, t.rows, begins, ends);
+            cub::DeviceSegmentedSort::StableSortPairs(temp, size, in.data, out.data, from.data,
+                                                      to.data, total, t.rows, begins, ends);
         else if (t.method == SEGMENTED_RADIX && t.wants_keys)
-            cub::DeviceSegmentedRadixSort::SortKeys(temp, size, in.data, out.data, total, t.rows, begins, ends);
+            cub::DeviceSegmentedRadixSort::SortKeys(temp, size, in.data, out.data, total, t.rows,
+                                                    begins, ends);
         else if (t.method == SEGMENTED_RADIX)
-            cub::DeviceSegmentedRadixSort::SortPairs(temp, size, in.data, out.data, from.data, to.data, total, t.rows, begins, ends);
+            cub::DeviceSegmentedRadixSort::SortPairs(temp, size, in.data, out.data, from.data,
+                                                     to.data, total, t.rows, begins, ends);
         else if (t.method == RADIX && t.wants_keys)
             cub::DeviceRadixSort::SortKeys(temp, size, in.data, out.data, total);
         else if (t.method == RADIX)
-            cub::DeviceRadixSort::SortPairs(temp, size, in.data, out.data, from.data, to.data, total);
+            cub::DeviceRadixSort::SortPairs(temp, size, in.data, out.data, from.data, to.data,
+                                            total);
         else if (temp)
             launch_fitted(t.method, in.data, to.data, t.rows, total / t.rows);
     };

@@ -93,8 +93,10 @@ static bool make_resident(struct resident *resident, const struct sort *sort, co
     struct buffer *buffer = account_find(sort->account, data);
     resident->imported = heap_locate(&context->heap, buffer, 0);
     struct memory *memory = memory_allocate(&context->heap, MEMORY_DEVICE, buffer->slab->size);
-    if (!memory)
-        return error_set(&error, ERROR_BUSY, "out of device memory");
+    if (!memory) {
+        error_set(&error, ERROR_BUSY, "out of device memory");
+        return false;
+    }
     resident->buffer = buffer;
     resident->attachment = buffer->slab->attachment;
     buffer->slab->attachment = memory;

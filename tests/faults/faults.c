@@ -64,6 +64,7 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProp
         properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): Vulkan's are Hungarian
 VkResult vkEnumerateDeviceExtensionProperties(VkPhysicalDevice device, const char *layer,
                                               uint32_t *count, VkExtensionProperties *extensions)
 {

@@ -23,7 +23,7 @@ def json_seeds():
     yield "", b'{"keys":["1.5","nan",2],"dtype":"float16","nan":"first","nulls":null}'
     yield (
         "",
-        '["\\u00e9\\n\\ud83d\\ude00","東京","",null,"a long shared prefix","a long shared p"]'.encode(),
+        '["\\u00e9\\n\\ud83d\\ude00","東京","",null,"a shared prefix","a shared p"]'.encode(),
     )
     yield "group=g", b'{"columns":{"a":[2,1],"g":[true,false],"b":["x","y"]},"by":["a","b"]}'
     yield "by=a&ties=average", b'{"records":[{"a":2},{"\\u0061":2,"b":0},{},null]}'

@@ -97,7 +97,7 @@ START_TEST(ragged_rows)
     for (size_t i = 0; i < COUNT_OF(lengths); i++)
         lengths[i] = (uint32_t)random_below((size_t)1 << random_below(15));
     if (_i < 2)
-        lengths[_i * 31] = 280000;
+        lengths[(size_t)_i * 31] = 280000;
     struct job job;
     job_open(&job, 1);
     job.rows = make_ragged(&job, lengths, COUNT_OF(lengths));

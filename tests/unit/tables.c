@@ -13,8 +13,8 @@ static const struct text *make_strings(struct job *job, size_t count)
     char *stems = job_alloc(job, (size_t)STEMS * LONGEST_STRING);
     for (size_t i = 0; i < LONGEST_STRING; i++)
         for (size_t stem = 0; stem < STEMS; stem++)
-            stems[stem * LONGEST_STRING + i] =
-                stem && random_below(stem * stem * stem) ? stems[i] : alphabet[random_below(4)];
+            stems[stem * LONGEST_STRING + i] = *(
+                stem && random_below(stem * stem * stem) ? &stems[i] : &alphabet[random_below(4)]);
     size_t least = random_below(2) ? 0 : random_below(LONGEST_STRING / 2);
     size_t spread = (size_t)1 << random_below(8);
     struct text *strings = job_alloc(job, count * sizeof *strings);

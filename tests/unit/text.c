@@ -112,17 +112,23 @@ START_TEST(every_narrow_float_rounds_to_nearest_even)
 }
 END_TEST
 
+static void check_quoted(struct text text, const char *right)
+{
+    struct quoted quoted = quote(text);
+    ck_assert_str_eq(quoted.text, right);
+}
+
 START_TEST(quoted_text_is_one_line_of_valid_utf8)
 {
-    ck_assert_str_eq(quote(text_of("Zürich")).text, "\"Zürich\"");
-    ck_assert_str_eq(quote((struct text){"a\n\"\0\xff", 5}).text, "\"a\\x0a\\x22\\x00\\xff\"");
-    ck_assert_str_eq(quote(text_of("\xed\xa0\x80\xc0\x80")).text, "\"\\xed\\xa0\\x80\\xc0\\x80\"");
-    ck_assert_str_eq(quote(text_of("\u2028")).text, "\"\\xe2\\x80\\xa8\"");
+    check_quoted(text_of("Zürich"), "\"Zürich\"");
+    check_quoted((struct text){"a\n\"\0\xff", 5}, "\"a\\x0a\\x22\\x00\\xff\"");
+    check_quoted(text_of("\xed\xa0\x80\xc0\x80"), "\"\\xed\\xa0\\x80\\xc0\\x80\"");
+    check_quoted(text_of("\u2028"), "\"\\xe2\\x80\\xa8\"");
     char long_text[300];
     for (size_t at = 0; at < sizeof long_text; at += strlen("東"))
         memcpy(long_text + at, "東", sizeof "東" - 1);
-    ck_assert_ptr_nonnull(
-        strstr(quote((struct text){long_text, sizeof long_text}).text, "東...\""));
+    struct quoted cut = quote((struct text){long_text, sizeof long_text});
+    ck_assert_ptr_nonnull(strstr(cut.text, "東...\""));
 }
 END_TEST
 
