@@ -81,7 +81,10 @@ bool exchange_encode(struct exchange *exchange)
 {
     if (!exchange->codec->encode(exchange))
         return false;
-    account_keep_only(&exchange->job.account, exchange->reply, exchange->reply_parts);
+    struct job *job = &exchange->job;
+    exchange->key_count = rows_total(&job->rows);
+    job->rows = job->kept = (struct rows){0}; // their offsets are about to be freed
+    account_keep_only(&job->account, exchange->reply, exchange->reply_parts);
     return true;
 }
 

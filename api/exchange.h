@@ -36,6 +36,7 @@ struct exchange {
     void *state; // the codec's, from decoding to encoding
     struct iovec reply[REPLY_MOST_PARTS];
     size_t reply_parts;
+    size_t key_count; // known once the reply is encoded
 
     // These are large, and are written only as far as they are used.
     struct column columns[JOB_MOST_COLUMNS];

@@ -137,7 +137,7 @@ static void log_request(const struct request *request, unsigned status)
         cJSON_AddStringToObject(line, "detail", job->error.detail);
     } else if (request->encoded) {
         cJSON_AddStringToObject(line, "engine", engine_names[job_engine(job)]);
-        cJSON_AddNumberToObject(line, "keys", (double)rows_total(&job->rows));
+        cJSON_AddNumberToObject(line, "keys", (double)request->exchange.key_count);
     }
     log_end(line);
 }

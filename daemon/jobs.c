@@ -158,7 +158,7 @@ static enum MHD_Result reply(struct request *request)
              queue % 1000, sort / 1000, sort % 1000);
     MHD_add_response_header(response, "Argsortd-Engine", engine_names[job_engine(job)]);
     MHD_add_response_header(response, "Server-Timing", timing);
-    metrics_count_job(request->server->metrics, job_engine(job), rows_total(&job->rows));
+    metrics_count_job(request->server->metrics, job_engine(job), exchange->key_count);
     return request_reply(request, MHD_HTTP_OK, exchange_content_type(exchange), response, size);
 }
 

@@ -176,11 +176,11 @@ def test_metrics_count_what_happened():
             daemon.metric("vulkan_batches_total") == daemon.metric("vulkan_dispatches_total") == 0
         )
         daemon.ok("argsort", [3, 1, 2])
-        daemon.ok("rank", [[1], [2]], engine="cpu")
+        daemon.ok("rank", [[1], [2, 3]], engine="cpu")
         daemon.post("argsort", "[")
         wait_until(lambda: daemon.metric("jobs_in_flight") == 0)
         assert [daemon.metric("jobs_total", engine=each) for each in ("vulkan", "cpu")] == [1, 1]
-        assert daemon.metric("keys_total") == 5
+        assert daemon.metric("keys_total") == 6
         assert daemon.metric("requests_total", route="/v1/argsort", status=400) == 1
         assert daemon.metric("stage_seconds_count", stage="sort") == 2
         assert daemon.metric("vulkan_batches_total") == daemon.metric("vulkan_batch_jobs_sum") == 1

@@ -41,11 +41,13 @@ static bool is_set(const char *fault, bool once)
     return (once ? unlink(path) : access(path, F_OK)) == 0;
 }
 
+// A device's writes are unseen by sanitizers, as memset's would not be.
 static VkResult lose(void)
 {
+    bool damages = is_set("damage", false);
     for (size_t i = 0; i < MOST_IMPORTS; i++)
-        if (imports[i].memory && is_set("damage", false))
-            memset(imports[i].host, 0x5a, imports[i].size);
+        for (size_t at = 0; damages && imports[i].memory && at < imports[i].size; at++)
+            ((volatile char *)imports[i].host)[at] = 0x5a;
     return VK_ERROR_DEVICE_LOST;
 }
 
