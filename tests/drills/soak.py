@@ -83,6 +83,8 @@ def run_round(faults, seed, count, loss_interval):
         ]
         while wait(futures, loss_interval).not_done:
             faults.set(random.choice(["lose-submit", "lose-wait"]))
+            while wait(futures, 1).not_done and not daemon.metric("vulkan_up"):
+                pass
     faults.clear("lose-submit", "lose-wait")
     return sum((future.result() for future in futures), Counter())
 
@@ -100,7 +102,9 @@ def main():
     global daemon
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=10**6)
-    parser.add_argument("--loss-interval", type=float, default=8, help="in seconds")
+    parser.add_argument(
+        "--loss-interval", type=float, default=15, help="seconds of service before each loss"
+    )
     options = parser.parse_args()
     for length, weight in ((6, 2000), (200, 1000), (3000, 50), (150000, 1)):
         for dtype in ("float32", "int64"):
@@ -114,12 +118,13 @@ def main():
                 outcomes += run_round(faults, number, options.requests // 4, options.loss_interval)
                 rests.append(at_rest())
             losses = daemon.metric("vulkan_faults_total")
+            served = daemon.metric("jobs_total", engine="vulkan")
     sizes, descriptors = [size // MIB for size, _ in rests], [count for _, count in rests]
     conclude(
         {
             f"{outcomes.total():,} requests, none answered wrongly: {dict(outcomes)}": set(outcomes)
             <= {200, 400, 503, "hung up"},
-            f"the device was lost {losses:.0f} times": losses > 0,
+            f"Vulkan did {served:,.0f} jobs, with {losses:.0f} losses": 0 < losses < served,
             f"resident MiB after each quarter: {sizes}": sizes[-1] <= 1.1 * max(sizes[:2]),
             f"descriptors after each quarter: {descriptors}": descriptors[-1] <= descriptors[0],
         }
