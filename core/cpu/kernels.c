@@ -225,19 +225,29 @@ static void sort_by_splitting(struct part part, struct range range, const struct
     }
 }
 
+static bool is_in_order(struct part part)
+{
+    const word *words = part.words;
+    word falls = 0;
+    for (size_t at = 1; at < part.count && !falls; at += BINNED) {
+        size_t end = min_size(at + BINNED, part.count);
+        for (size_t i = at; i < end; i++)
+            falls |= words[i] < words[i - 1];
+    }
+    return !falls;
+}
+
 static void sort_part(struct part part, const struct part sides[2], size_t limit, uint32_t *sorted)
 {
     if (part.count <= FEW) {
         sort_few(part, limit, sorted);
     } else if (part.count <= TUNE_CPU_LEAF) {
         sort_leaf(part, limit, sorted);
+    } else if (is_in_order(part)) {
+        for (size_t i = 0; i < limit; i++)
+            sorted[i] = index_at(part, i);
     } else {
-        struct range range = range_of(part);
-        if (range.low != range.high)
-            sort_by_splitting(part, range, sides, limit, sorted);
-        else
-            for (size_t i = 0; i < limit; i++)
-                sorted[i] = index_at(part, i);
+        sort_by_splitting(part, range_of(part), sides, limit, sorted);
     }
 }
 

@@ -176,6 +176,22 @@ START_TEST(known_mistakes_in_each_size_class)
 }
 END_TEST
 
+START_TEST(one_key_out_of_order)
+{
+    enum { LENGTH = 2 * TUNE_CPU_LEAF };
+    static const size_t places[] = {1, 256, 257, LENGTH - 1};
+    struct job job;
+    job_open(&job, 1);
+    job.rows = (struct rows){1, LENGTH, NULL};
+    uint32_t *keys = job_alloc(&job, LENGTH * sizeof *keys);
+    for (uint32_t i = 0; i < LENGTH; i++)
+        keys[i] = i == places[_i] ? 0 : i + 1;
+    job.columns[0] = (struct column){.dtype = DTYPE_UINT32, .values = keys};
+    job_check(&job);
+    job_close(&job);
+}
+END_TEST
+
 START_TEST(more_rows_than_a_grid_axis)
 {
     random_seed(0);
@@ -245,6 +261,7 @@ static void add_case(Suite *suite, const char *name, SFun choose_engine)
     tcase_add_test(tests, more_ragged_rows_than_one_list_holds);
     tcase_add_loop_test(tests, one_long_row, 0, PATTERNS);
     tcase_add_loop_test(tests, known_mistakes_in_each_size_class, 0, COUNT_OF(mistakes));
+    tcase_add_loop_test(tests, one_key_out_of_order, 0, 4);
     tcase_add_test(tests, more_rows_than_a_grid_axis);
     tcase_add_loop_test(tests, neighbours_do_not_matter, 0, 2);
     add_table_tests(tests);
