@@ -61,7 +61,10 @@ bool body_append(struct body *body, const char *bytes, size_t size)
         char *to = make_room(body, &part);
         if (!to)
             return false;
-        memcpy(to, bytes, part);
+        if (body->seal)
+            seal_append(body->seal, to, (struct text){bytes, part});
+        else
+            memcpy(to, bytes, part);
         advance(body, part);
         bytes += part;
         size -= part;

@@ -3,7 +3,7 @@
 #define API_BODY_H
 
 #include "core/account.h"
-#include "core/keys.h"
+#include "core/seal.h"
 
 #define LENGTH_UNKNOWN SIZE_MAX
 
@@ -19,6 +19,7 @@ struct body {
     size_t lead;     // bytes to leave before it, so that the keys within it are aligned
     size_t padding;  // zeros to put after it
     bool gzip;
+    struct seal *seal; // if it is to be sealed; then it must be plain, and of known length
 
     size_t size;
     size_t piece_count;

@@ -9,6 +9,7 @@ struct codec {
     size_t brief;     // the largest body that an I/O thread may decode and answer
     size_t padding;   // zeros that decoding needs after the body
     size_t expansion; // a job's likely memory, as a multiple of its body
+    bool in_place;    // keys are sorted where they land, and `expect` settles the engine
     bool raw;         // the options, not the body, give the shape
 
     // Before the body: refuses what it can, and may correct the body's lead and the footprint.

@@ -3,6 +3,7 @@
 #include "api/codec.h"
 #include "api/text.h"
 #include "core/numbers.h"
+#include "core/tuning.h"
 
 static const struct codec *const codecs[] = {&raw_codec, &json_codec, &npy_codec, &arrow_codec};
 
@@ -62,8 +63,12 @@ bool exchange_expect(struct exchange *exchange, const char *content_type, const 
         return false;
     exchange->footprint = (struct footprint){known, known * codec->expansion *
                                                         (body->gzip ? BODY_TYPICAL_INFLATION : 1)};
-    return (!codec->expect || codec->expect(exchange)) &&
-           account_could_hold(body->account, exchange->footprint.least);
+    if (codec->expect && !codec->expect(exchange))
+        return false;
+    if (codec->in_place && !body->gzip && known > TUNE_INLINE_BYTES &&
+        exchange->job.engine != ENGINE_CPU && exchange->service->scheduler->vulkan)
+        body->seal = &exchange->job.body_seal;
+    return account_could_hold(body->account, exchange->footprint.least);
 }
 
 bool exchange_is_brief(const struct exchange *exchange)

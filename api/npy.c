@@ -149,6 +149,7 @@ const struct codec npy_codec = {
     .content_type = "application/x-npy",
     .brief = TUNE_INLINE_BYTES,
     .expansion = 4,
+    .in_place = true,
     .expect = codec_plan_array,
     .decode = npy_decode,
     .encode = npy_encode,

@@ -101,6 +101,7 @@ const struct codec raw_codec = {
     .content_type = "application/octet-stream",
     .brief = TUNE_INLINE_BYTES,
     .expansion = 4,
+    .in_place = true,
     .raw = true,
     .expect = raw_expect,
     .decode = raw_decode,

@@ -2,6 +2,7 @@
 #ifndef CORE_JOB_H
 #define CORE_JOB_H
 
+#include "core/seal.h"
 #include "core/vulkan/vulkan.h"
 
 enum operation { OPERATION_ARGSORT, OPERATION_SORT, OPERATION_RANK };
@@ -27,7 +28,8 @@ struct job {
     struct rows rows;
     struct column *columns; // the most significant first
     size_t column_count;
-    size_t group_count; // the first columns partition the table, which is then a single row
+    size_t group_count;    // the first columns partition the table, which is then a single row
+    struct seal body_seal; // if it covers the values, the scheduler need not checksum them
 
     // Indices or ranks as uint32, average ranks as doubles, or keys; in the shape of `kept`.
     void *results;
@@ -40,7 +42,7 @@ struct job {
     struct sort sort;
     struct vulkan_job attempt;
     bool attempted;
-    uint64_t checksum;
+    struct seal seal;
     int64_t submitted;
     void (*done)(struct job *job, bool ended);
 };

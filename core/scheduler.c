@@ -52,40 +52,10 @@ static enum engine route(struct scheduler *scheduler, const struct job *job,
     int64_t on_cpu = cpu_estimate_time(&scheduler->cpu, sort);
     int64_t rivals = scheduler->cpu_backlog / threads;
     on_cpu += rivals < on_cpu * threads ? rivals : on_cpu * threads;
+    // Each job on the device stands for a caller whose bytes keep about two cores busy.
+    int64_t callers = (int64_t)vulkan_counters(vulkan)->jobs_waiting;
+    on_cpu += on_cpu * 2 * (callers < threads ? callers : threads) / threads;
     return vulkan_estimate(vulkan, sort) < on_cpu ? ENGINE_VULKAN : ENGINE_CPU;
-}
-
-struct checksum {
-    const char *bytes;
-    _Atomic uint64_t sum;
-};
-
-// Fletcher's sums, in lanes: the second notices words that have changed places.
-static void add_to_checksum(void *context, struct grain grain)
-{
-    struct checksum *checksum = context;
-    uint64_t words[8], sums[8] = {0}, weighted[8] = {0}, total = 0;
-    size_t at = grain.begin;
-    for (; at + sizeof words <= grain.end; at += sizeof words) {
-        memcpy(words, checksum->bytes + at, sizeof words);
-        for (size_t i = 0; i < COUNT_OF(words); i++)
-            weighted[i] += sums[i] += words[i];
-    }
-    for (; at < grain.end; at++)
-        total = total * 31 + (uint8_t)checksum->bytes[at];
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        total = (total * 31 + sums[i]) * 31 + weighted[i];
-    checksum->sum += total * (2 * grain.index + 1);
-}
-
-// Vulkan leaves imported memory undefined once the device is lost, so keys are checked before the
-// CPU takes over.
-static uint64_t checksum_of(struct scheduler *scheduler, const struct sort *sort)
-{
-    struct checksum checksum = {sort->keys, 0};
-    workers_for(scheduler->cpu.workers, sort_input_bytes(sort), TUNE_INLINE_BYTES, add_to_checksum,
-                &checksum);
-    return checksum.sum;
 }
 
 static bool submit(struct scheduler *scheduler, struct job *job, const struct sort *sort,
@@ -94,8 +64,11 @@ static bool submit(struct scheduler *scheduler, struct job *job, const struct so
     job->attempt = (struct vulkan_job){
         .sort = sort, .done = done, .context = context, .outcome = VULKAN_UNAVAILABLE};
     job->attempted = true;
+    struct text keys = {sort->keys, sort_input_bytes(sort)};
     if (job->engine == ENGINE_AUTO)
-        job->checksum = checksum_of(scheduler, sort);
+        job->seal = seal_covers(&job->body_seal, sort->keys)
+                        ? job->body_seal
+                        : seal_make(scheduler->cpu.workers, keys);
     job->submitted = clock_now();
     return scheduler->vulkan && vulkan_submit(scheduler->vulkan, &job->attempt);
 }
@@ -155,7 +128,7 @@ static bool recover(struct scheduler *scheduler, struct job *job, struct sort *s
     scheduler->fallbacks++;
     if (job->attempt.outcome != VULKAN_LOST)
         return true;
-    if (checksum_of(scheduler, sort) != job->checksum)
+    if (!seal_holds(scheduler->cpu.workers, &job->seal))
         return error_set(&job->error, ERROR_BUSY,
                          "the device failed and damaged this job's keys; send it again");
     account_free(sort->account, sort->results);

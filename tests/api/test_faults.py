@@ -65,10 +65,15 @@ def test_a_table_goes_on_after_a_loss(faults):
         assert daemon.metric("fallbacks_total") == 1
 
 
-def test_keys_that_the_loss_damaged_are_not_sorted(faults):
+@pytest.mark.parametrize("count", [200000, 300001], ids=["summed at once", "summed in upload"])
+def test_keys_are_sorted_after_a_loss_unless_it_damaged_them(faults, count):
+    keys = tricky_keys("float32", count)
+    with faults.daemon() as daemon:
+        faults.set("lose-submit")
+        assert engine_of(daemon, keys) == "cpu" and daemon.metric("fallbacks_total") == 1
     with faults.daemon() as daemon:
         faults.set("lose-submit", "damage")
-        assert "damaged" in daemon.post("argsort", KEYS.tobytes(), RAW, dtype="float32").detail
+        assert "damaged" in daemon.post("argsort", keys.tobytes(), RAW, dtype="float32").detail
 
 
 def test_a_hung_device_writes_late_and_harms_nobody(faults):

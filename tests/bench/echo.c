@@ -1,6 +1,8 @@
 // The floor for service.py: the daemon's own listener, sending each body straight back from a
 // reused buffer. Usage: echo-server THREADS. It prints its address, and runs until it is killed.
+// The path /streaming copies as the daemon does a large body, past the cache.
 #include "core/numbers.h"
+#include "core/seal.h"
 #include "daemon/listener.h"
 
 #include <signal.h>
@@ -39,7 +41,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
                               const char *method, const char *version, const char *bytes,
                               size_t *size, void **state)
 {
-    (void)context, (void)path, (void)method, (void)version;
+    (void)context, (void)method, (void)version;
     struct echo *echo = *state;
     if (!echo) {
         const char *length =
@@ -50,7 +52,10 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     if (*size) {
         if (*size > echo->capacity - echo->size)
             return MHD_NO;
-        memcpy(echo->bytes + echo->size, bytes, *size);
+        if (strcmp(path, "/streaming") == 0)
+            seal_append(&(struct seal){0}, echo->bytes + echo->size, (struct text){bytes, *size});
+        else
+            memcpy(echo->bytes + echo->size, bytes, *size);
         echo->size += *size;
         *size = 0;
         return MHD_YES;

@@ -98,13 +98,14 @@ class Bench:
             for connections in (8, 1):
                 ours = [Wire(self.daemon.port) for _ in range(connections)]
                 floor = [Wire(self.floor_port) for _ in range(connections)]
-                times = race([partial(burst, each, target, keys) for each in (ours, floor)], 3, 3)
+                rivals = (ours, target), (floor, target), (floor, "/streaming")
+                times = race([partial(burst, *rival, keys) for rival in rivals], 7, 3)
                 check_order(rows, ours[0].buffer)
                 check(all(np.array_equal(each.buffer, ours[0].buffer) for each in ours))
                 check(floor[0].buffer.tobytes() == keys.tobytes())
-                speed, echo = (BURST * connections * len(keys) / each / 1e9 for each in times)
+                speed, *echo = (BURST * connections * len(keys) / each / 1e9 for each in times)
                 label = f"{keys.nbytes // MIB} MiB as {name}, {connections} connection(s)"
-                yield label, "Gkeys/s", speed, {"echo": echo}, 0.8
+                yield label, "Gkeys/s", speed, {"echo": echo[0], "streaming echo": echo[1]}, 0.8
             stable, default = (
                 len(keys) / once(partial(np.argsort, rows, kind=kind)) / 1e9
                 for kind in ("stable", None)

@@ -111,6 +111,30 @@ START_TEST(a_body_of_unknown_length_is_joined_in_order)
 }
 END_TEST
 
+START_TEST(a_seal_does_not_depend_on_how_the_body_was_cut)
+{
+    char bytes[1000];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (char)(i * i / 7);
+    struct seal seal = {0};
+    struct body body = {&account, LIMIT, sizeof bytes, .lead = (size_t)_i * 12, .seal = &seal};
+    for (size_t at = 0, step = (size_t)_i * 37 + 1; at < sizeof bytes; at += step)
+        body_append(&body, bytes + at, min_size(step, sizeof bytes - at));
+    struct workers *workers = workers_create(1);
+    ck_assert(text_equal(seal.bytes, (struct text){bytes, sizeof bytes}));
+    ck_assert(seal_holds(workers, &seal));
+
+    size_t unnoticed = 0;
+    for (char *byte = body.pieces[0].iov_base; seal_covers(&seal, byte); byte++) {
+        ++*byte;
+        unnoticed += seal_holds(workers, &seal);
+        --*byte;
+    }
+    workers_destroy(workers);
+    ck_assert_uint_eq(unnoticed, 0);
+}
+END_TEST
+
 Suite *memory_suite(void)
 {
     Suite *suite = suite_create("memory");
@@ -123,6 +147,7 @@ Suite *memory_suite(void)
     tcase_add_test(tests, never_is_told_from_not_now);
     tcase_add_test(tests, a_body_is_charged_as_it_arrives_and_is_not_copied_again);
     tcase_add_test(tests, a_body_of_unknown_length_is_joined_in_order);
+    tcase_add_loop_test(tests, a_seal_does_not_depend_on_how_the_body_was_cut, 0, 5);
     suite_add_tcase(suite, tests);
     return suite;
 }
