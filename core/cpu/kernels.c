@@ -13,6 +13,7 @@ typedef uint64_t word;
 
 enum {
     FEW = 6,        // keys that are quicker to count than to pack
+    SHORT_ROW = 64, // keys; rows from a quarter of this up are quicker in straight code
     SHORT_TIE = 12, // tied keys that are quicker to insert than to pack again
     STRIDE = 16,    // values that a search for something rare tests at once
     BIN_BITS = 12,
@@ -37,15 +38,22 @@ static inline void encode(struct key_code code, const void *restrict keys, size_
         ENCODE_ALL(uint8_t);
 }
 
-static inline struct range range_of(struct part part)
+// Reads `reach` words, and ignores those past the part.
+IN_REGISTERS struct range range_within(struct part part, uint32_t reach)
 {
     const word *words = part.words;
     word low = (word)-1, high = 0;
-    for (size_t i = 0; i < part.count; i++) {
-        low = words[i] < low ? words[i] : low;
-        high = words[i] > high ? words[i] : high;
+    for (uint32_t i = 0; i < reach; i++) {
+        word past = -(word)(i >= (uint32_t)part.count);
+        low = (words[i] | past) < low ? words[i] | past : low;
+        high = (words[i] & ~past) > high ? words[i] & ~past : high;
     }
     return (struct range){low, high};
+}
+
+static struct range range_of(struct part part)
+{
+    return range_within(part, (uint32_t)part.count);
 }
 
 static inline uint32_t index_at(struct part part, size_t position)
@@ -118,27 +126,47 @@ static inline void sort_ties(const word *words, uint32_t *packed, size_t count, 
 
 // Packs each word's highest varying bits above its position, in 32 bits. No two values are equal,
 // so any sort of them is stable, and only keys that agree in those bits need a second look.
-static void sort_leaf(struct part part, size_t limit, uint32_t *restrict sorted)
+IN_REGISTERS void sort_packed(struct part part, uint32_t reach, size_t limit,
+                              uint32_t *restrict sorted)
 {
     const word *words = part.words;
     _Alignas(vector) uint32_t packed[TUNE_CPU_LEAF + STRIDE];
-    struct range range = range_of(part);
+    struct range range = range_within(part, reach);
     unsigned position_bits = bit_width(part.count - 1);
     unsigned shift = shift_to_fit(range, 32 - position_bits);
     uint32_t mask = (1U << position_bits) - 1, count = (uint32_t)part.count;
     word low = (word)range.low;
 
-    size_t length = network_length(count);
-    for (size_t i = (size_t)count / LANES * LANES; i < length + STRIDE; i += LANES)
+    size_t length = network_length(reach);
+    for (size_t i = (size_t)reach / LANES * LANES; i < length + STRIDE; i += LANES)
         *(vector *)&packed[i] = ~(vector){0};
-    for (uint32_t i = 0; i < count; i++)
-        packed[i] = (uint32_t)((words[i] - low) >> shift) << position_bits | i;
+    for (uint32_t i = 0; i < reach; i++)
+        packed[i] =
+            (uint32_t)((words[i] - low) >> shift) << position_bits | i | -(uint32_t)(i >= count);
     if (range.low != range.high)
         network_sort(packed, length);
-    if (shift)
+    bool straight = __builtin_constant_p(reach);
+    uint32_t tied = !straight;
+    for (uint32_t i = 0; straight && i < reach; i++)
+        tied |= ((packed[i] ^ packed[i + 1]) <= mask) & (i + 1 < count);
+    if (shift && tied)
         sort_ties(words, packed, count, mask);
     for (size_t i = 0; i < limit; i++)
         sorted[i] = index_at(part, packed[i] & mask);
+}
+
+static void sort_leaf(struct part part, size_t limit, uint32_t *restrict sorted)
+{
+    sort_packed(part, (uint32_t)part.count, limit, sorted);
+}
+
+// A constant reach turns the loops into straight code. SHORT_ROW words must be readable.
+IN_REGISTERS void sort_short(struct part part, size_t limit, uint32_t *sorted)
+{
+    if (part.count <= SHORT_ROW / 2)
+        sort_packed(part, SHORT_ROW / 2, limit, sorted);
+    else
+        sort_packed(part, SHORT_ROW, limit, sorted);
 }
 
 // Binning is vectorised ahead of the scalar loops that count and move.
@@ -332,7 +360,10 @@ static void sort_rows(const struct sort *sort, size_t first, size_t end, const s
         struct part part = {leaf ? leaf_words : sides[1].words, NULL, 0, count};
 
         encode(sort->code, keys, count, part.words);
-        sort_head(part, sides, limit, sorted);
+        if (count > SHORT_ROW / 4 && count <= SHORT_ROW)
+            sort_short(part, limit, sorted);
+        else
+            sort_head(part, sides, limit, sorted);
         if (sort->wants_keys)
             keys_gather(results, keys, size, sorted, limit);
     }
