@@ -309,7 +309,8 @@ bool document_scan(struct document *document, struct exchange *exchange, struct 
                                      "Content-Type)");
 
     struct span values = {0};
-    if (!(*scanner->at == '[' ? scan_bare_array(document) : scan_fields(document, &values)))
+    if (!grow(document, &document->spans, sizeof values, 1) || // so that empty arrays have a place
+        !(*scanner->at == '[' ? scan_bare_array(document) : scan_fields(document, &values)))
         return false;
     if (scanner->at != body.bytes + body.length)
         return scanner_fail(scanner, "more text follows the end of the JSON");

@@ -25,6 +25,7 @@ from numpy.testing import assert_array_equal
         ("[null,[2,1],[],null]", [None, [1, 0], [], None]),
         ("[[]]", [[]]),
         ('{"columns":{"a":[2,1]}}', [1, 0]),
+        ('{"columns":{"a":[]}}', []),
         ('{"columns":{"a,b":[2,1],"é":[[],{}]},"by":"a,b"}', [1, 0]),
         ('{"columns":{"0":[2,1],"1":[0,0]},"by":0}', [1, 0]),
         ('{"columns":{"g":[2,1,2],"v":[5,9,3]},"group":"g"}', [1, 2, 0]),

@@ -26,6 +26,7 @@ def json_seeds():
         '["\\u00e9\\n\\ud83d\\ude00","東京","",null,"a shared prefix","a shared p"]'.encode(),
     )
     yield "group=g", b'{"columns":{"a":[2,1],"g":[true,false],"b":["x","y"]},"by":["a","b"]}'
+    yield "", b'{"columns":{"a":[]}}'
     yield "by=a&ties=average", b'{"records":[{"a":2},{"\\u0061":2,"b":0},{},null]}'
 
 
