@@ -3,6 +3,7 @@
 import argparse
 import json
 import multiprocessing
+import os
 import socket
 import time
 from collections import Counter
@@ -13,6 +14,7 @@ from verdict import conclude
 
 from support.daemon import Daemon, read_reply
 
+FORK = multiprocessing.get_context("fork")
 MIB = 2**20
 BUDGET, OVERHEAD = 512 * MIB, 384 * MIB
 KEYS = np.random.default_rng(0).random(4 * MIB, np.float32)
@@ -43,13 +45,23 @@ def peak_rate(daemon, clients, seconds):
     return outcomes[200] / (time.monotonic() - start)
 
 
+def offer_share(daemon, rate, seconds, results):
+    """What could not be sent in time is dropped, and so counts against the load offered."""
+    start, futures, threads = time.monotonic(), [], ThreadPoolExecutor(64)
+    for number in range(int(rate * seconds)):
+        time.sleep(max(0, start + number / rate - time.monotonic()))
+        futures.append(threads.submit(send, daemon))
+    threads.shutdown(cancel_futures=True)
+    results.put(Counter(future.result() for future in futures if not future.cancelled()))
+
+
 def offer(daemon, rate, seconds):
-    start, futures = time.monotonic(), []
-    with ThreadPoolExecutor(256) as threads:
-        for number in range(int(rate * seconds)):
-            time.sleep(max(0, start + number / rate - time.monotonic()))
-            futures.append(threads.submit(send, daemon))
-    return Counter(future.result() for future in futures), time.monotonic() - start
+    """From several processes, as one cannot overload a GPU node."""
+    start, results, count = time.monotonic(), FORK.Queue(), max(1, os.cpu_count() // 2)
+    for _ in range(count):
+        FORK.Process(target=offer_share, args=(daemon, rate / count, seconds, results)).start()
+    outcomes = sum((results.get(timeout=seconds + 120) for _ in range(count)), Counter())
+    return outcomes, time.monotonic() - start
 
 
 def watch(daemon, stop, results):
@@ -72,9 +84,8 @@ def main():
             f"Device: {device and device['name']}; {daemon.resident_bytes() // MIB} MiB when idle"
         )
         peak = max(peak_rate(daemon, clients, seconds / 8) for clients in (1, 2, 4, 6))
-        context = multiprocessing.get_context("fork")
-        stop, results = context.Event(), context.Queue()
-        context.Process(target=watch, args=(daemon, stop, results), daemon=True).start()
+        stop, results = FORK.Event(), FORK.Queue()
+        FORK.Process(target=watch, args=(daemon, stop, results), daemon=True).start()
         outcomes, elapsed = offer(daemon, 10.5 * peak, seconds)
         stop.set()
         wait, size = results.get(timeout=60)
