@@ -152,6 +152,7 @@ IN_REGISTERS void sort_packed(struct part part, uint32_t reach, size_t limit,
     if (shift && tied)
         sort_ties(words, packed, count, mask);
     for (size_t i = 0; i < limit; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): limit <= count
         sorted[i] = index_at(part, packed[i] & mask);
 }
 
@@ -210,6 +211,7 @@ static void scatter(const struct split *split, struct part part, uint32_t *restr
         for (size_t i = 0; i < count; i++) {
             uint32_t place = cursors[buckets[bins[i]]]++;
             to_words[place] = words[at + i];
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a target always has indices
             to.indices[place] = index_at(part, at + i);
             // There are more streams than the hardware prefetcher follows.
             if (far) {
