@@ -145,11 +145,7 @@ IN_REGISTERS void sort_packed(struct part part, uint32_t reach, size_t limit,
             (uint32_t)((words[i] - low) >> shift) << position_bits | i | -(uint32_t)(i >= count);
     if (range.low != range.high)
         network_sort(packed, length);
-    bool straight = __builtin_constant_p(reach);
-    uint32_t tied = !straight;
-    for (uint32_t i = 0; straight && i < reach; i++)
-        tied |= ((packed[i] ^ packed[i + 1]) <= mask) & (i + 1 < count);
-    if (shift && tied)
+    if (shift)
         sort_ties(words, packed, count, mask);
     for (size_t i = 0; i < limit; i++)
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): limit <= count
