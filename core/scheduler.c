@@ -52,9 +52,9 @@ static enum engine route(struct scheduler *scheduler, const struct job *job,
     int64_t on_cpu = cpu_estimate_time(&scheduler->cpu, sort);
     int64_t rivals = scheduler->cpu_backlog / threads;
     on_cpu += rivals < on_cpu * threads ? rivals : on_cpu * threads;
-    // Each job on the device stands for a caller whose bytes keep about two cores busy.
+    // Each job on the device stands for a caller whose transfers take cores from the CPU engine.
     int64_t callers = (int64_t)vulkan_counters(vulkan)->jobs_waiting;
-    on_cpu += on_cpu * 2 * (callers < threads ? callers : threads) / threads;
+    on_cpu += on_cpu * TUNE_CALLER_CORES * (callers < threads ? callers : threads) / threads;
     return vulkan_estimate(vulkan, sort) < on_cpu ? ENGINE_VULKAN : ENGINE_CPU;
 }
 

@@ -5,6 +5,9 @@
 
 enum {
     // The CPU engine, in keys.
+    TUNE_CPU_FEW = 6,           // quicker to count than to pack
+    TUNE_CPU_SHORT_TIE = 12,    // ties that are quicker to insert than to pack again
+    TUNE_CPU_SHORT_ROW = 64,    // rows from a quarter of this up are quicker in straight code
     TUNE_CPU_LEAF = 2048,       // the longest run that the SIMD network sorts whole
     TUNE_CPU_BUCKET = 256,      // what a split within the cache aims to leave for the network
     TUNE_CPU_CACHED = 1 << 18,  // the longest row that one thread sorts alone
@@ -48,6 +51,7 @@ enum {
     TUNE_CPU_SHORT_KEY_PS = 4000,   // a key of a row that the network sorts whole
     TUNE_CPU_LONG_KEY_PS = 11000,
     TUNE_CPU_HAND_OFF_NS = 200000,
+    TUNE_CALLER_CORES = 2,        // that one caller's transfers keep busy
     TUNE_TABLE_KEY_PS = 20000,    // a key of one column of a table
     TUNE_INLINE_NS = 400000,      // work up to this is done on the thread that received it
     TUNE_INLINE_TEXT = 32 * 1024, // and so is parsing this much text

@@ -12,10 +12,7 @@ typedef uint64_t word;
 #endif
 
 enum {
-    FEW = 6,        // keys that are quicker to count than to pack
-    SHORT_ROW = 64, // keys; rows from a quarter of this up are quicker in straight code
-    SHORT_TIE = 12, // tied keys that are quicker to insert than to pack again
-    STRIDE = 16,    // values that a search for something rare tests at once
+    STRIDE = 16, // values that a search for something rare tests at once
     BIN_BITS = 12,
     BINS = 1 << BIN_BITS,
 };
@@ -85,7 +82,7 @@ static void sort_leaf(struct part part, size_t limit, uint32_t *restrict sorted)
 // Reorders packed values that tie in all but their positions, by their whole words.
 static void sort_tie(const word *words, uint32_t *tie, size_t count, uint32_t mask)
 {
-    if (count <= SHORT_TIE) {
+    if (count <= TUNE_CPU_SHORT_TIE) {
         for (size_t i = 1; i < count; i++) {
             uint32_t value = tie[i];
             size_t j = i;
@@ -157,13 +154,13 @@ static void sort_leaf(struct part part, size_t limit, uint32_t *restrict sorted)
     sort_packed(part, (uint32_t)part.count, limit, sorted);
 }
 
-// A constant reach turns the loops into straight code. SHORT_ROW words must be readable.
+// A constant reach turns the loops into straight code. TUNE_CPU_SHORT_ROW words must be readable.
 IN_REGISTERS void sort_short(struct part part, size_t limit, uint32_t *sorted)
 {
-    if (part.count <= SHORT_ROW / 2)
-        sort_packed(part, SHORT_ROW / 2, limit, sorted);
+    if (part.count <= TUNE_CPU_SHORT_ROW / 2)
+        sort_packed(part, TUNE_CPU_SHORT_ROW / 2, limit, sorted);
     else
-        sort_packed(part, SHORT_ROW, limit, sorted);
+        sort_packed(part, TUNE_CPU_SHORT_ROW, limit, sorted);
 }
 
 // Binning is vectorised ahead of the scalar loops that count and move.
@@ -265,7 +262,7 @@ static bool is_in_order(struct part part)
 
 static void sort_part(struct part part, const struct part sides[2], size_t limit, uint32_t *sorted)
 {
-    if (part.count <= FEW) {
+    if (part.count <= TUNE_CPU_FEW) {
         sort_few(part, limit, sorted);
     } else if (part.count <= TUNE_CPU_LEAF) {
         sort_leaf(part, limit, sorted);
@@ -358,7 +355,7 @@ static void sort_rows(const struct sort *sort, size_t first, size_t end, const s
         struct part part = {leaf ? leaf_words : sides[1].words, NULL, 0, count};
 
         encode(sort->code, keys, count, part.words);
-        if (count > SHORT_ROW / 4 && count <= SHORT_ROW)
+        if (count > TUNE_CPU_SHORT_ROW / 4 && count <= TUNE_CPU_SHORT_ROW)
             sort_short(part, limit, sorted);
         else
             sort_head(part, sides, limit, sorted);
