@@ -1,5 +1,5 @@
 // Sorts one of the last split's buckets within a workgroup. The rare one that is longer than a tile is
-// sorted a tile at a time, and the tiles are merged.
+// copied if it is in order, as equal keys are. If not, it is sorted a tile at a time, and those are merged.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #define WORK_IN_PLACE
@@ -99,6 +99,24 @@ void merge_tiles()
     }
 }
 
+bool bucket_rises()
+{
+    bool falls = false;
+    for (uint at = bucket.start + THREAD + 1; at < bucket.start + bucket.size; at += THREADS)
+        falls = encode(WORD_AT(work.keys, at)) < encode(WORD_AT(work.keys, at - 1)) || falls;
+    return workgroup_or(uint(falls)) == 0;
+}
+
+void copy_bucket()
+{
+    for (uint at = THREAD; at < bucket.kept; at += THREADS) {
+        if (work.wants_keys != 0)
+            WORD_AT(work.results, bucket.result + at) = WORD_AT(work.keys, bucket.start + at);
+        else
+            U32_AT(work.results, bucket.result + at) = U32_AT(work.origins, bucket.start + at);
+    }
+}
+
 void do_work()
 {
     bucket = load_bucket(work.buckets, group);
@@ -106,6 +124,10 @@ void do_work()
     if (bucket.kept == 0 || gave_up)
         return;
     bool merges = bucket.size > TILE;
+    if (merges && bucket_rises()) {
+        copy_bucket();
+        return;
+    }
     for (uint first = 0; first < bucket.size; first += TILE) {
         tile_start = bucket.start + first;
         sort_tile(bucket.size - first);

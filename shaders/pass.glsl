@@ -16,6 +16,15 @@ void open_own_tile()
     open_tile(row.size - row.before);
 }
 
+// The first count writes the seed here if the row's keys ever fall. The memory starts as anything at all,
+// which at worst has a row sorted that was in order. One that is in order, the first scatter copies.
+#define DISORDER U32_AT(work.divisions, group - tile_number)
+
+bool in_order()
+{
+    return DISORDER != work.seed;
+}
+
 // Of the elements of `digits`, as a pass reads them.
 uint digits_size(uint level)
 {

@@ -11,8 +11,13 @@ shared uint histogram[GPU_RADIX];
 void do_work()
 {
     open_own_tile();
+    bool rises = in_order();
     uint words[ITEMS];
     load_digits(words);
+    if (rises && work.level != 0)
+        return;
+    if (rises && !tile_rises(row.start + row.before, row.before))
+        DISORDER = work.seed;
 
     EACH_BIN(digit) histogram[digit] = 0;
     barrier();

@@ -79,10 +79,26 @@ void store_origins(bool last)
     }
 }
 
+void copy_tile()
+{
+    for (uint at = row.before + THREAD; at < min(row.before + tile_length, work.limit); at += THREADS) {
+        if (work.wants_keys != 0)
+            store_bits(work.results, row.result + at, load_bits(row.start + at));
+        else
+            U32_AT(work.results, row.result + at) = origin_of(row.start, at);
+    }
+}
+
 void do_work()
 {
     open_own_tile();
+    bool rises = in_order();
     load_digits(entries);
+    if (rises) {
+        if (work.level == 0)
+            copy_tile();
+        return;
+    }
     EACH_BIN(digit) offsets[digit] = scanned_place(digit);
     rank_entries(0);
     EACH_BIN(digit) offsets[digit] -= exchange[digit];

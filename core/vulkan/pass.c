@@ -1,5 +1,6 @@
 #include "core/vulkan/pass.h"
 
+#include "core/machine.h"
 #include "core/vulkan/cost.h"
 
 static void plan_scan(struct planner *plan, unsigned phase, struct gpu_work work)
@@ -24,7 +25,10 @@ void pass_plan(struct planner *plan)
     work.tile_count = list ? 1 : kernel_tiles(kernels->pass_scatter, work.size);
     uint32_t groups = list ? list->count : work.rows * work.tile_count;
     size_t histograms = groups + (work.tile_count > GPU_SCAN_FAN ? groups / (GPU_SCAN_FAN / 4) : 0);
-    work.counts = location_address(planner_take_scratch(plan, histograms * HISTOGRAM_SIZE));
+    work.counts = location_address(
+        planner_take_scratch(plan, histograms * HISTOGRAM_SIZE + groups * sizeof work.seed));
+    work.divisions = work.counts + histograms * HISTOGRAM_SIZE;
+    work.seed = (uint32_t)thread_random();
     work.origins = work.wants_keys ? 0 : work.origins; // keys are gathered from the work's own
     struct side sides[2] = {{0}};
     planner_take_sides(plan, sides, work.key_size - 1, plan->keys, true);
