@@ -5,7 +5,7 @@
 #include "core/numbers.h"
 #include "core/tuning.h"
 
-enum { CACHE_LINE = 128 };
+enum { DEVICE_CACHE_LINE = 128 };
 
 static size_t lengths_size(const struct exchange *exchange)
 {
@@ -49,7 +49,7 @@ static bool raw_expect(struct exchange *exchange)
         return error_invalid(&job->error, "dtype string needs JSON or Arrow; raw keys are numeric");
     if (options_count(options, OPTION_COLS) && options_count(options, OPTION_RAGGED))
         return error_invalid(&job->error, "cols and ragged cannot both give the shape");
-    body->lead = -lengths_size(exchange) % CACHE_LINE;
+    body->lead = -lengths_size(exchange) % DEVICE_CACHE_LINE;
     return codec_check_rows(exchange, options_number(options, OPTION_RAGGED, 0, 0)) &&
            (body->expected == LENGTH_UNKNOWN || body->gzip ||
             check_length(exchange, body->expected));

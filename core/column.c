@@ -165,7 +165,11 @@ static bool read_neighbours(const struct column *column, size_t first, size_t co
     if (cell.chunk != last.chunk)
         return false;
     struct key_code code = key_code_of(column->dtype, column->order);
-    encode_all(code, cell.chunk->values + cell.at * code.size, count, parts->values);
+    const char *keys = cell.chunk->values + cell.at * code.size;
+    // The processor's own prefetching stops at each page, and while the caller works.
+    for (size_t at = 0; at < count * code.size; at += CACHE_LINE)
+        __builtin_prefetch((const char *)((uintptr_t)keys + 2 * count * code.size + at));
+    encode_all(code, keys, count, parts->values);
     memset(parts->nulls, false, count);
     for (size_t i = 0; cell.chunk->validity && i < count; i++)
         parts->nulls[i] = !bit_at(cell.chunk->validity, cell.at + i);

@@ -59,6 +59,12 @@ struct standing {
     uint8_t *segment_heads; // likewise, if there are groups
 };
 
+// The places at which ties begin, or groups.
+struct heads {
+    struct rows runs;    // from each to the next
+    uint32_t *positions; // that sort there
+};
+
 struct sorter;
 
 // A device's method may fail with no error set. The host can then start afresh.
@@ -68,6 +74,8 @@ struct sorter_methods {
     bool (*sort)(struct sorter *sorter, const struct round *round);
     bool (*indices)(struct sorter *sorter, struct answer *answer);
     bool (*ranks)(struct sorter *sorter, struct answer *answer);
+    // The query must have a rule for ties. Both arrays are private.
+    bool (*heads)(struct sorter *sorter, bool of_groups, struct heads *heads);
     // For the host to go on from. Its arrays have room for every row.
     bool (*hand_over)(struct sorter *sorter, struct standing *standing);
     // Returns the nanoseconds that it waited for its turns on a device.

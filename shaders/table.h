@@ -33,6 +33,7 @@
 #define GPU_WALK_SURVIVORS 1U // the order, of the listed rows whose words are within the limit
 #define GPU_WALK_INDICES 2U
 #define GPU_WALK_RANKS 3U
+#define GPU_WALK_HEADS 4U // their places, and in the results their positions
 #define GPU_WALK_PASSES 3U
 
 struct gpu_text {

@@ -93,6 +93,9 @@ void write_chosen(uint place, uvec4 seen)
         U32_AT(work.results, place_of(entry)) = packed_position(place);
     } else if (work.action == GPU_WALK_INDICES) {
         U32_AT(work.results, entry) = position_at(place) - (work.grouped != 0 ? 0 : seen.w);
+    } else if (work.action == GPU_WALK_HEADS) {
+        U32_AT(work.places, entry) = place;
+        U32_AT(work.results, entry) = position_at(place);
     } else {
         write_rank(place, seen);
     }
@@ -120,6 +123,8 @@ void do_work()
             chosen = chosen && word_of(place) <= boundary;
         else if (work.action == GPU_WALK_TIES)
             chosen = chosen && seen.z - seen.w < work.limit && !(head && is_marked(work.heads, place + 1));
+        else if (work.action == GPU_WALK_HEADS)
+            chosen = head;
         else
             chosen = chosen && place - seen.w < work.limit;
         uvec2 choices = subgroupBallot(chosen).xy;

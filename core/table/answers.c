@@ -99,3 +99,29 @@ bool host_ranks(struct sorter *sorter, struct answer *answer)
     runs_free(host->account, &ties);
     return true;
 }
+
+static void write_heads(void *context, struct grain grain)
+{
+    const struct answering *answering = context;
+    const uint32_t *order = answering->host->standing.order;
+    for (size_t run = grain.begin; run < grain.end; run++)
+        ((uint32_t *)answering->values)[run] = order[rows_start(&answering->rows, run)];
+}
+
+bool host_heads(struct sorter *sorter, bool of_groups, struct heads *heads)
+{
+    struct host_sorter *host = (struct host_sorter *)sorter;
+    const struct standing *standing = &host->standing;
+    struct search search = {host->workers, host->account,
+                            of_groups ? standing->segment_heads : standing->heads, standing->size,
+                            .least = 1};
+    struct runs runs;
+    if (!runs_find(&search, NULL, &runs) ||
+        !(heads->positions = account_alloc(host->account, runs.rows.count * sizeof(uint32_t))))
+        return false;
+    heads->runs = runs.rows;
+    host_fill_order(host);
+    workers_for(host->workers, runs.rows.count, TUNE_CPU_GRAIN, write_heads,
+                &(struct answering){host, .rows = runs.rows, .values = heads->positions});
+    return true;
+}

@@ -40,6 +40,7 @@ bool host_measure(struct sorter *sorter, const struct column *column, unsigned p
 bool host_sort(struct sorter *sorter, const struct round *round);
 bool host_indices(struct sorter *sorter, struct answer *answer);
 bool host_ranks(struct sorter *sorter, struct answer *answer);
+bool host_heads(struct sorter *sorter, bool of_groups, struct heads *heads);
 
 // Fills in the order if it is still unset.
 void host_fill_order(struct host_sorter *host);

@@ -8,10 +8,13 @@
 
 #include <math.h>
 
-enum { GRAIN = 4 * TUNE_CPU_GRAIN, DEVIATIONS = 4 };
+enum { GRAIN = 4 * TUNE_CPU_GRAIN, SAMPLE_GRAIN = 16 * COLUMN_BLOCK, DEVIATIONS = 4 };
+
+#define TOP (UINT64_C(1) << 63) // the greatest word
+#define LEFT_OUT UINT64_MAX     // of the sample
 
 struct tally {
-    uint32_t sizes[SIEVE_BANDS];
+    uint32_t above[SIEVE_BANDS]; // each bound
     uint32_t missing, kept_before;
     bool faulty;
 };
@@ -22,36 +25,50 @@ struct sieving {
     struct account *account;
     struct missing missing;
     size_t size;
+    bool of_present;
+    size_t bound_count;
     uint64_t bounds[SIEVE_BANDS]; // a row's band is the number of these below its word
-    uint8_t *bands;               // as the keys may change between two looks
+    uint8_t *marks;               // of the kept rows, as the keys may change between two looks
     struct tally *tallies;        // for each grain
     uint32_t *kept;
 };
 
-// It never falls as the row sorts later, and there is room for a bound on either side of it.
+struct sampling {
+    const struct sieving *sieving;
+    uint64_t *words;
+    size_t count;
+};
+
+// It never falls as the row sorts later, and there is room for a bound below it.
+static uint64_t word_of_value(uint64_t value)
+{
+    return (value >> 1) + 1;
+}
+
 static uint64_t word_of(const struct column *column, const struct parts *parts, size_t i)
 {
     uint64_t null = column->order.nulls_first ? 0 : UINT64_MAX;
-    return ((parts->nulls[i] ? null : parts->values[i]) >> 1) + 1;
+    return word_of_value(parts->nulls[i] ? null : parts->values[i]);
 }
 
-// Returns how many words it drew.
-static size_t draw_sample(const struct sieving *sieving, bool of_present, uint64_t *words,
-                          size_t count)
+static void draw_sample(void *context, struct grain grain)
 {
-    size_t drawn = 0, stride = sieving->size / count;
-    for (size_t at = 0; at < count; at += COLUMN_BLOCK) {
+    const struct sampling *sampling = context;
+    const struct sieving *sieving = sampling->sieving;
+    size_t stride = sieving->size / sampling->count;
+    for (size_t at = grain.begin; at < grain.end; at += COLUMN_BLOCK) {
         uint32_t positions[COLUMN_BLOCK];
         struct parts parts;
         for (size_t i = 0; i < COLUMN_BLOCK; i++)
-            positions[i] = (uint32_t)((at + i) * sieving->size / count + thread_random() % stride);
+            positions[i] =
+                (uint32_t)((at + i) * sieving->size / sampling->count + thread_random() % stride);
         column_read(sieving->column, 0, positions, 0, COLUMN_BLOCK, &parts);
-        for (size_t i = 0; i < COLUMN_BLOCK; i++) {
-            words[drawn] = word_of(sieving->column, &parts, i);
-            drawn += !of_present || !parts_miss(&parts, i, sieving->missing);
-        }
+        for (size_t i = 0; i < COLUMN_BLOCK; i++)
+            sampling->words[at + i] =
+                sieving->of_present && parts_miss(&parts, i, sieving->missing)
+                    ? LEFT_OUT
+                    : word_of(sieving->column, &parts, i);
     }
-    return drawn;
 }
 
 // Windows whose bounds meet become one.
@@ -64,7 +81,7 @@ static void set_bounds(struct sieving *sieving, const uint64_t *sample, size_t s
         from -= DEVIATIONS * (sqrt(from * (1 - window->from)) + 1);
         to += DEVIATIONS * (sqrt(to * (1 - window->to)) + 1);
         uint64_t low = from < 0 ? 0 : sample[(size_t)from] - 1;
-        uint64_t high = to >= (double)size ? UINT64_MAX : sample[(size_t)to];
+        uint64_t high = to >= (double)size ? TOP : sample[(size_t)to];
         if (used && low <= sieving->bounds[used - 1]) {
             used--;
             high = high > sieving->bounds[used] ? high : sieving->bounds[used];
@@ -73,43 +90,83 @@ static void set_bounds(struct sieving *sieving, const uint64_t *sample, size_t s
         }
         sieving->bounds[used++] = high;
     }
-    while (used < SIEVE_BANDS)
-        sieving->bounds[used++] = UINT64_MAX;
+    sieving->bound_count = used;
 }
 
-static unsigned band_of(const uint64_t *bounds, uint64_t word)
+// Words and bounds are at most TOP, so a difference has its sign in its highest bit. That needs no
+// comparison, which the plainest vectors lack for 64 bits.
+static uint64_t exceeds(uint64_t word, uint64_t bound)
 {
-    unsigned band = 0;
-    for (unsigned step = SIEVE_BANDS / 2; step; step /= 2)
-        band += step & -(unsigned)(word > bounds[band + step - 1]);
-    return band;
+    return (bound - word) >> 63;
+}
+
+static size_t count_kept(const struct sieving *sieving, const uint64_t *words, size_t count)
+{
+    size_t kept = 0;
+    for (size_t bound = 0; bound < sieving->bound_count; bound += 2)
+        for (size_t i = 0; i < count; i++)
+            kept += exceeds(words[i], sieving->bounds[bound]) -
+                    exceeds(words[i], sieving->bounds[bound + 1]);
+    return kept;
 }
 
 // `pays` is false if too many rows would be kept.
 static bool choose_bounds(struct sieving *sieving, const struct window *windows, size_t count,
-                          bool of_present, bool *pays)
+                          bool *pays)
 {
-    size_t wanted = min_size(sieving->size / 32, TUNE_SIEVE_SAMPLE) / COLUMN_BLOCK * COLUMN_BLOCK,
-           kept = 0;
+    size_t wanted = min_size(sieving->size / 32, TUNE_SIEVE_SAMPLE) / COLUMN_BLOCK * COLUMN_BLOCK;
     uint64_t *words = account_alloc(sieving->account, 2 * wanted * sizeof *words);
     if (!words)
         return false;
-    struct rows rows = {1, draw_sample(sieving, of_present, words, wanted), NULL};
+    workers_for(sieving->schedule->scheduler->workers, wanted, SAMPLE_GRAIN, draw_sample,
+                &(struct sampling){sieving, words, wanted});
+    struct rows rows = {1, wanted, NULL};
+    uint64_t *sample = words + wanted;
     struct sort sort = {sieving->account,
                         key_code_of(DTYPE_UINT64, (struct order){0}),
                         words,
                         rows,
                         rows,
                         .wants_keys = true,
-                        .results = words + wanted};
+                        .results = sample};
     if (!schedule_sort(sieving->schedule, &sort))
         return false;
-    set_bounds(sieving, sort.results, rows.length, windows, count);
-    for (size_t i = 0; i < rows.length; i++)
-        kept += band_of(sieving->bounds, words[i]) % 2;
-    *pays = rows.length && kept <= wanted / TUNE_SIEVE_RATIO;
+    size_t size = wanted;
+    while (size && sample[size - 1] == LEFT_OUT)
+        size--;
+    set_bounds(sieving, sample, size, windows, count);
+    *pays = size && count_kept(sieving, sample, size) <= wanted / TUNE_SIEVE_RATIO;
     account_free(sieving->account, words);
     return true;
+}
+
+// Each loop is simple enough for the compiler to turn into vectors.
+static void tally_block(const struct sieving *sieving, const struct parts *parts, size_t count,
+                        uint8_t *restrict kept, struct tally *tally)
+{
+    uint64_t words[COLUMN_BLOCK], within[COLUMN_BLOCK] = {0};
+    if (memchr(parts->nulls, true, count)) {
+        for (size_t i = 0; i < count; i++)
+            words[i] = word_of(sieving->column, parts, i);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            words[i] = word_of_value(parts->values[i]);
+    }
+    for (size_t bound = 0; bound < sieving->bound_count; bound += 2) {
+        uint64_t low = sieving->bounds[bound], high = sieving->bounds[bound + 1];
+        size_t above_low = 0, above_high = 0;
+        for (size_t i = 0; i < count; i++) {
+            above_low += exceeds(words[i], low);
+            above_high += exceeds(words[i], high);
+            within[i] |= exceeds(words[i], low) ^ exceeds(words[i], high);
+        }
+        tally->above[bound] += (uint32_t)above_low;
+        tally->above[bound + 1] += (uint32_t)above_high;
+    }
+    for (size_t i = 0; i < count; i++)
+        kept[i] = (uint8_t)within[i];
+    for (size_t i = 0; sieving->of_present && i < count; i++)
+        tally->missing += parts_miss(parts, i, sieving->missing);
 }
 
 static void find_bands(void *context, struct grain grain)
@@ -118,15 +175,9 @@ static void find_bands(void *context, struct grain grain)
     struct tally tally = {0};
     for (size_t at = grain.begin; at < grain.end; at += COLUMN_BLOCK) {
         size_t count = min_size(COLUMN_BLOCK, grain.end - at);
-        uint8_t bands[COLUMN_BLOCK];
         struct parts parts;
         column_read(sieving.column, 0, NULL, at, count, &parts);
-        for (size_t i = 0; i < count; i++) {
-            bands[i] = (uint8_t)band_of(sieving.bounds, word_of(sieving.column, &parts, i));
-            tally.sizes[bands[i]]++;
-            tally.missing += parts_miss(&parts, i, sieving.missing);
-        }
-        memcpy(sieving.bands + at, bands, count);
+        tally_block(&sieving, &parts, count, sieving.marks + at, &tally);
         tally.faulty |= parts.fault != SIZE_MAX;
     }
     sieving.tallies[grain.index] = tally;
@@ -138,10 +189,9 @@ static void list_kept(void *context, struct grain grain)
     const struct sieving *sieving = context;
     uint32_t *kept = sieving->kept + sieving->tallies[grain.index].kept_before;
     for (size_t at = grain.begin; at < grain.end; at += sizeof(uint64_t)) {
-        uint64_t bands;
-        memcpy(&bands, sieving->bands + at, sizeof bands);
-        for (bands &= UINT64_MAX / 255; bands; bands &= bands - 1)
-            *kept++ = (uint32_t)(at + (size_t)__builtin_ctzll(bands) / 8);
+        uint64_t marks;
+        for (memcpy(&marks, sieving->marks + at, sizeof marks); marks; marks &= marks - 1)
+            *kept++ = (uint32_t)(at + (size_t)__builtin_ctzll(marks) / 8);
     }
 }
 
@@ -150,28 +200,31 @@ bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule 
                 bool of_present)
 {
     struct sieving sieving = {query->columns, schedule, account, column_missing(query->columns),
-                              .size = rows_total(&query->rows)};
+                              .size = rows_total(&query->rows), .of_present = of_present};
     struct workers *workers = schedule->scheduler->workers;
     size_t grains = divide_up(sieving.size, GRAIN), kept = 0;
     bool pays = query->rows.count == 1 && !query->group_count && sieving.size >= TUNE_SIEVE_LEAST &&
                 count <= SIEVE_MOST_WINDOWS;
     *sieve = (struct sieve){0};
-    if (pays && !choose_bounds(&sieving, windows, count, of_present, &pays))
+    if (pays && !choose_bounds(&sieving, windows, count, &pays))
         return false;
     if (!pays)
         return true;
-    if (!(sieving.bands = account_alloc(account, sieving.size + sizeof(uint64_t))) ||
+    if (!(sieving.marks = account_alloc(account, sieving.size + sizeof(uint64_t))) ||
         !(sieving.tallies = account_alloc(account, grains * sizeof *sieving.tallies)))
         return false;
-    memset(sieving.bands + sieving.size, 0, sizeof(uint64_t));
+    memset(sieving.marks + sieving.size, 0, sizeof(uint64_t));
     workers_for(workers, sieving.size, GRAIN, find_bands, &sieving);
+    sieve->sizes[0] = sieving.size;
     for (struct tally *tally = sieving.tallies; tally < sieving.tallies + grains; tally++) {
         tally->kept_before = (uint32_t)kept;
-        for (size_t band = 0; band < SIEVE_BANDS; band++) {
-            sieve->sizes[band] += tally->sizes[band];
-            kept += band % 2 ? tally->sizes[band] : 0;
+        sieve->sizes[0] -= tally->above[0];
+        for (size_t band = 1; band < SIEVE_BANDS; band++) {
+            size_t size = tally->above[band - 1] - tally->above[band];
+            sieve->sizes[band] += size;
+            kept += band % 2 ? size : 0;
         }
-        sieve->missing += of_present ? tally->missing : 0;
+        sieve->missing += tally->missing;
         pays &= !tally->faulty; // the whole sort will say where
     }
     if (pays &&
@@ -179,7 +232,7 @@ bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule 
         return false;
     if (pays)
         workers_for(workers, sieving.size, GRAIN, list_kept, &sieving);
-    account_free(account, sieving.bands);
+    account_free(account, sieving.marks);
     account_free(account, sieving.tallies);
     return !pays || table_sort_among(query, schedule, account, sieve->order, kept);
 }

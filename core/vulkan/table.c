@@ -304,6 +304,36 @@ static bool ranks(struct sorter *sorter, struct answer *answer)
            fetch_answer(table, answer, values);
 }
 
+// The list of ties has served, so its memory is used again.
+static bool heads(struct sorter *sorter, bool of_groups, struct heads *found)
+{
+    struct device_sorter *table = device_sorter_of(sorter);
+    struct workspace *workspace = &table->workspace;
+    if (!workspace_begin(workspace, 0))
+        return false;
+    keep_once(table, &table->places, sizeof(uint32_t));
+    struct gpu_table_work work = work_over(table, table->size);
+    work.action = GPU_WALK_HEADS;
+    work.heads = of_groups ? work.segment_heads : work.heads;
+    work.results = keep_once(table, &table->tie_numbers, sizeof(uint32_t));
+    plan_walk(table, work);
+    if (!workspace_perform(workspace))
+        return false;
+
+    size_t count = table->totals.chosen, size = count * sizeof(uint32_t);
+    uint32_t *places = account_alloc(workspace->account, size + sizeof *places);
+    if (!places || !(found->positions = account_alloc(workspace->account, size)) ||
+        !workspace_begin(workspace, 0))
+        return false;
+    workspace_download(workspace, places, table->places, size);
+    workspace_download(workspace, found->positions, table->tie_numbers, size);
+    if (!workspace_perform(workspace))
+        return false;
+    places[count] = (uint32_t)table->size;
+    found->runs = rows_from_offsets(places, count);
+    return true;
+}
+
 static bool hand_over(struct sorter *sorter, struct standing *standing)
 {
     struct device_sorter *table = device_sorter_of(sorter);
@@ -341,7 +371,7 @@ static bool part_rows(struct device_sorter *table)
 struct sorter *device_sorter_open(struct workspace workspace, const struct query *query)
 {
     static const struct sorter_methods methods = {measure, sort,      indices,
-                                                  ranks,   hand_over, close_sorter};
+                                                  ranks, heads, hand_over, close_sorter};
     struct device_sorter *table = account_alloc(workspace.account, sizeof *table);
     if (!table)
         return NULL;

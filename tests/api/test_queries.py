@@ -109,6 +109,16 @@ def test_distinct_rows_of_tables_and_lists(daemon):
     assert arrow_reply(daemon, "unique", pa.table({"k": rows})).to_pydict() == right
 
 
+@pytest.mark.parametrize("groups, keys", [(1, 1), (1, 5000), (5000, 1), (50, 100), (7, 3)])
+def test_distinct_keys_where_a_column_needs_no_sorting(daemon, groups, keys):
+    places = np.arange(5000)
+    frame = pd.DataFrame({"group": places * groups // 5000, "key": places % keys})
+    right = frame.reset_index().groupby(["group", "key"])["index"].agg(["min", "size"])
+    right = right.groupby("group").head(2)
+    got = arrow_reply(daemon, "unique", table_of(frame), group="group", by="key", limit=2)
+    assert got.to_pydict() == {"indices": list(right["min"]), "counts": list(right["size"])}
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [(1,), (4, 6), (2, 1001), (SIEVED,)])
 def test_quantiles_are_numpys(daemon, method, shape):

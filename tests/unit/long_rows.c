@@ -81,22 +81,23 @@ START_TEST(clusters_within_clusters)
 }
 END_TEST
 
-// Rows in order are only copied, so one key out of order must be noticed wherever it is.
+// Rows and overlong buckets in order are only copied, so one key out of order must be noticed wherever it is.
 START_TEST(one_key_out_of_order)
 {
-    static const enum dtype types[] = {DTYPE_UINT32, DTYPE_UINT64};
+    static const enum dtype types[] = {DTYPE_UINT16, DTYPE_UINT32, DTYPE_UINT64};
     enum { LENGTH = 15360 + 1024 + 1 }; // any device's tiles end at some of these
     static const size_t places[] = {1,    256,  512,  1024,       1280,  2560,
                                     4096, 5120, 7777, LENGTH - 1, LENGTH};
-    unsigned size = dtypes[types[_i]].size;
+    enum dtype dtype = types[_i / 2];
+    unsigned size = dtypes[dtype].size;
     for (size_t p = 0; p < COUNT_OF(places); p++) {
         struct job job;
-        open_job(&job, _i ? OPERATION_ARGSORT : OPERATION_SORT, 2, LENGTH);
+        open_job(&job, _i % 2 ? OPERATION_ARGSORT : OPERATION_SORT, 2, LENGTH);
         void *keys = job_alloc(&job, 2UL * LENGTH * size);
         for (size_t i = 0; i < 2UL * LENGTH; i++)
             key_store(keys, size, i,
                       i == LENGTH + places[p] ? 2 * places[p] - 1 : 2 * (i % LENGTH) + 2);
-        check_keys(&job, types[_i], (struct order){0}, keys);
+        check_keys(&job, dtype, (struct order){0}, keys);
     }
 }
 END_TEST
@@ -127,7 +128,7 @@ Suite *long_rows_suite(void)
     tcase_add_unchecked_fixture(tests, open_scaled_down, NULL);
     tcase_add_loop_test(tests, each_level_with_each_pattern, 1, SPLIT_LEVELS + 1);
     tcase_add_loop_test(tests, clusters_within_clusters, 0, 4);
-    tcase_add_loop_test(tests, one_key_out_of_order, 0, 2);
+    tcase_add_loop_test(tests, one_key_out_of_order, 0, 6);
     tcase_add_loop_test(tests, ragged_rows_of_one_split_and_of_several, 0, 8);
     suite_add_tcase(suite, tests);
     return suite;

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..copying import gathered
 from ..job import Answer, Job
 from ..keys.numpy_keys import key_of_array
 from ..raw import BFLOAT16_BITS, is_plain, post_array, post_for_rows
@@ -49,6 +50,8 @@ class Array(Kind):
         return Answer(answer.places.reshape(*outer, job.kept(length)))
 
     def take(self, answer: Answer) -> Any:
+        if type(self.data) is np.ndarray and self.data.ndim == 1:
+            return gathered(self.data, answer.places)
         return self.restore(np.take_along_axis(self.data, answer.places, -1))
 
     def places(self, answer: Answer) -> Any:
