@@ -37,6 +37,7 @@ enum {
     // The Vulkan kernels. Their shapes are in core/vulkan/family.c.
     TUNE_NETWORK_LONGEST = 256,   // keys; longer rows are sorted by radix
     TUNE_LEAST_OVERSAMPLING = 14, // keys sampled for each bucket, which bounds a split's fan-out
+    TUNE_ORDER_SAMPLE = 32,       // keys that tell whether a row may be in order already
     TUNE_SCAN_ITEMS = 16,
     TUNE_TABLE_GROUPS = 1024, // the most that measure or walk, as each reads or writes summaries
     TUNE_SELECT_RATIO = 4,    // a row this many times its limit is selected from
@@ -44,6 +45,7 @@ enum {
     // The Vulkan batcher.
     TUNE_BATCH_NS = 1000000, // estimated work in a batch, and so the wait of a small job
     TUNE_BATCHES_IN_FLIGHT = 2,
+    TUNE_SPARE_PIECES = 64,
     TUNE_SPIN_NS = 4000000,      // how long a thread polls, which is quicker than being woken
     TUNE_NAP_NS = 100000,        // and how long the engine then blocks, between looks for new jobs
     TUNE_LOOKOUT_NS = 200000,    // how long it looks for new jobs before it sleeps

@@ -26,6 +26,19 @@ void search_tree(uint depth)
     UNROLLED(i, ITEMS) digits[i] -= 1u << depth;
 }
 
+// Whether this subgroup finds no key below the one before it. `index` is that of the tile's first in
+// its row.
+bool tile_rises(uint start, uint index)
+{
+    for (uint first = 0; first < tile_length; first += THREADS) {
+        uint at = min(first + THREAD, tile_length - 1), before = at - uint(index + at != 0);
+        bool falls = encode(load_bits(start + at)) < encode(load_bits(start + before));
+        if (subgroup_count(subgroupBallot(falls).xy) != 0)
+            return false;
+    }
+    return true;
+}
+
 void count_digits(Tile tile)
 {
     Division division = division_of(tile.division);

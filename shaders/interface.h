@@ -38,7 +38,7 @@ struct gpu_work {
     uint64_t buckets;                   // what is worked on in place of rows, or 0
 
     uint64_t children;  // the buckets that a split makes
-    uint64_t divisions; // one for each row or bucket that it divides; for a pass, see pass.glsl
+    uint64_t divisions; // one for each row or bucket that it divides; or see disorder.glsl
     uint64_t tiles;
     uint64_t digits; // for a split, a byte for each key of each tile; for a pass, see pass.glsl
     uint64_t counts; // a histogram for each tile, and then the scan's upper levels

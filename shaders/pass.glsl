@@ -3,26 +3,19 @@
 //
 // Between passes a row is its origins and its `digits`, which are the bytes yet to be sorted by, and
 // so narrow and then are gone.
+#include "disorder.glsl"
 
 gpu_row row; // with the keys before this workgroup's tile
-uint tile_number;
+uint row_number, tile_number;
 
 void open_own_tile()
 {
-    row = find_row(work.list != 0 ? group : group / work.tile_count);
+    row_number = work.list != 0 ? group : group / work.tile_count;
+    row = find_row(row_number);
     if (work.list == 0)
         row.before = group % work.tile_count * TILE;
     tile_number = row.before / TILE;
     open_tile(row.size - row.before);
-}
-
-// The first count writes the seed here if the row's keys ever fall. The memory starts as anything at all,
-// which at worst has a row sorted that was in order. One that is in order, the first scatter copies.
-#define DISORDER U32_AT(work.divisions, group - tile_number)
-
-bool in_order()
-{
-    return DISORDER != work.seed;
 }
 
 // Of the elements of `digits`, as a pass reads them.

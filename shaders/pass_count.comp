@@ -8,16 +8,28 @@
 
 shared uint histogram[GPU_RADIX];
 
+// Whether a key of this subgroup's is below the one before it.
+bool words_fall(uint words[ITEMS])
+{
+    uint first = row.before + position(0) - LANE;
+    uint last = first != 0 && first < row.size ? uint(encode(load_bits(row.start + first - 1))) : 0;
+    bool falls = false;
+    UNROLLED(i, ITEMS) {
+        falls = subgroupShuffle(LANE == LANES - 1 ? last : words[i], (LANE - 1) % LANES) > words[i] || falls;
+        last = words[i];
+    }
+    return subgroup_count(subgroupBallot(falls).xy) != 0;
+}
+
 void do_work()
 {
     open_own_tile();
-    bool rises = in_order();
+    if (work.level != 0 && in_order(row_number))
+        return;
     uint words[ITEMS];
     load_digits(words);
-    if (rises && work.level != 0)
-        return;
-    if (rises && !tile_rises(row.start + row.before, row.before))
-        DISORDER = work.seed;
+    if (work.level == 0 && work.divisions != 0 && words_fall(words) && LANE == 0)
+        note_disorder(row_number);
 
     EACH_BIN(digit) histogram[digit] = 0;
     barrier();

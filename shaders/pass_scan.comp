@@ -5,6 +5,8 @@
 #extension GL_GOOGLE_include_directive : require
 #include "rows.glsl"
 
+#include "disorder.glsl"
+
 uint64_t histograms;
 uint histogram_count;
 
@@ -37,6 +39,8 @@ void do_work()
 {
     // A list names each row's first histogram and their number, and has only a root.
     uint parents = divide_up(work.tile_count, GPU_SCAN_FAN);
+    if (in_order(group / parents))
+        return;
     gpu_row row = work.list != 0 ? find_row(group)
                                 : gpu_row(group / parents * work.tile_count, work.tile_count, 0, group % parents);
     histograms = work.counts + uint64_t(row.start + row.before * GPU_SCAN_FAN) * GPU_RADIX * 4;

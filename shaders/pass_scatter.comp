@@ -85,20 +85,19 @@ void copy_tile()
         if (work.wants_keys != 0)
             store_bits(work.results, row.result + at, load_bits(row.start + at));
         else
-            U32_AT(work.results, row.result + at) = origin_of(row.start, at);
+            U32_AT(work.results, row.result + at) = at;
     }
 }
 
 void do_work()
 {
     open_own_tile();
-    bool rises = in_order();
-    load_digits(entries);
-    if (rises) {
+    if (in_order(row_number)) {
         if (work.level == 0)
             copy_tile();
         return;
     }
+    load_digits(entries);
     EACH_BIN(digit) offsets[digit] = scanned_place(digit);
     rank_entries(0);
     EACH_BIN(digit) offsets[digit] -= exchange[digit];

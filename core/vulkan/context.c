@@ -88,6 +88,7 @@ void context_destroy(struct context *context)
         pipelines_destroy(&context->kernels, &context->device);
         heap_close(context->heap);
     }
+    spares_free(&context->spares);
     device_close(&context->device);
     free(context);
 }
@@ -154,7 +155,7 @@ static bool serve(struct context *context, struct batch *batch, struct attempt *
                   int64_t budget)
 {
     if (!attempt->piece)
-        attempt->piece = plan_piece(attempt, batch, context->heap, batch_budget(context));
+        attempt->piece = plan_piece(attempt, batch, context->heap, &context->spares, batch_budget(context));
     struct piece *piece = attempt->piece;
     if (!piece)
         return false;
@@ -279,7 +280,7 @@ static bool complete_next(struct context *context, struct error *error)
         batch->finished = piece->next;
         if (piece->last)
             end_attempt(context, piece->attempt, OUTCOME_DONE);
-        piece_free(piece);
+        spares_return(&context->spares, piece);
     }
     while (context->settling.first && context->settling.first->last_batch <= context->completed)
         end_attempt(context, attempts_pop(&context->settling), OUTCOME_DONE);

@@ -26,6 +26,7 @@ struct context {
     struct attempts settling; // with no sort, waiting for batches in flight
     struct attempts ended;    // for the owner to take
     struct piece *abandoned;  // after a fault, kept until the device is idle
+    struct spares spares;
 
     double slowness;     // the device's measured time for each estimated nanosecond
     int64_t submit_time; // what a batch takes to submit, where imports add to that

@@ -15,6 +15,24 @@ static void plan_scan(struct planner *plan, unsigned phase, struct gpu_work work
     }
 }
 
+// By a few pairs of neighbours along the first row. The kernels then find out.
+static bool seems_in_order(const struct planner *plan)
+{
+    const struct sort *sort = plan->sort;
+    if (!sort || plan->piece->ragged || plan->work.origins)
+        return false;
+    size_t start = rows_start(&sort->rows, plan->piece->first_row);
+    uint64_t last = 0;
+    for (size_t i = 0; i < TUNE_ORDER_SAMPLE; i++) {
+        size_t at = start + i / 2 * (plan->work.size / (TUNE_ORDER_SAMPLE / 2)) + i % 2;
+        uint64_t word = key_encode(sort->code, key_load(sort->keys, sort->code.size, at));
+        if (word < last)
+            return false;
+        last = word;
+    }
+    return true;
+}
+
 // Only keys of four bytes have a second side, and they come here only for their indices. So the
 // first pass is done with the upload, and the last does not read that side.
 void pass_plan(struct planner *plan)
@@ -26,8 +44,8 @@ void pass_plan(struct planner *plan)
     uint32_t groups = list ? list->count : work.rows * work.tile_count;
     size_t histograms = groups + (work.tile_count > GPU_SCAN_FAN ? groups / (GPU_SCAN_FAN / 4) : 0);
     work.counts = location_address(
-        planner_take_scratch(plan, histograms * HISTOGRAM_SIZE + groups * sizeof work.seed));
-    work.divisions = work.counts + histograms * HISTOGRAM_SIZE;
+        planner_take_scratch(plan, histograms * HISTOGRAM_SIZE + work.rows * sizeof work.seed));
+    work.divisions = seems_in_order(plan) ? work.counts + histograms * HISTOGRAM_SIZE : 0;
     work.seed = (uint32_t)thread_random();
     work.origins = work.wants_keys ? 0 : work.origins; // keys are gathered from the work's own
     struct side sides[2] = {{0}};

@@ -12,16 +12,41 @@ struct piece *piece_create(size_t more_steps)
     return piece ? memset(piece, 0, sizeof *piece) : NULL;
 }
 
-void piece_free(struct piece *piece)
+static void release_holdings(struct piece *piece)
 {
-    if (!piece)
-        return;
     buffers_release(piece->scratch);
     buffers_release(piece->kept);
     for (size_t i = 0; i < COUNT_OF(piece->exposed); i++)
         buffer_release(piece->exposed[i]);
     free(piece->entries);
+}
+
+void piece_free(struct piece *piece)
+{
+    if (piece)
+        release_holdings(piece);
     free(piece);
+}
+
+struct piece *spares_take(struct spares *spares)
+{
+    return spares->count ? memset(spares->pieces[--spares->count], 0, sizeof(struct piece))
+                         : piece_create(0);
+}
+
+void spares_return(struct spares *spares, struct piece *piece)
+{
+    release_holdings(piece);
+    if (piece->attempt->sort && spares->count < COUNT_OF(spares->pieces))
+        spares->pieces[spares->count++] = piece;
+    else
+        free(piece);
+}
+
+void spares_free(struct spares *spares)
+{
+    while (spares->count)
+        free(spares->pieces[--spares->count]);
 }
 
 struct location piece_take_scratch(struct piece *piece, struct heap *heap, size_t size)

@@ -2,6 +2,7 @@
 #ifndef CORE_VULKAN_PIECE_H
 #define CORE_VULKAN_PIECE_H
 
+#include "core/tuning.h"
 #include "core/vulkan/heap.h"
 #include "core/vulkan/kernels.h"
 #include "shaders/interface.h"
@@ -106,6 +107,16 @@ struct piece {
 // before it is freed.
 struct piece *piece_create(size_t more_steps);
 void piece_free(struct piece *piece);
+
+// The pieces of past sorts, as malloc is slow with their size. A table's may be larger, and is freed.
+struct spares {
+    size_t count;
+    struct piece *pieces[TUNE_SPARE_PIECES];
+};
+
+struct piece *spares_take(struct spares *spares);
+void spares_return(struct spares *spares, struct piece *piece);
+void spares_free(struct spares *spares);
 
 // Gives it about `most_keys` from the attempt's next row: at least one row, however long.
 void piece_choose_rows(struct piece *piece, const struct kernels *kernels, size_t most_keys);

@@ -167,9 +167,9 @@ static size_t most_keys(const struct sort *sort, const struct batch *batch, stru
 }
 
 struct piece *plan_piece(struct attempt *attempt, struct batch *batch, struct heap *heap,
-                         int64_t budget)
+                         struct spares *spares, int64_t budget)
 {
-    struct piece *piece = piece_create(0);
+    struct piece *piece = spares_take(spares);
     if (!piece)
         return NULL;
     piece->attempt = attempt;

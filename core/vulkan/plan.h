@@ -7,7 +7,7 @@
 // Plans about `budget` of work from the attempt's next row, to begin in `batch`.
 // NULL if there is no memory for it at present.
 struct piece *plan_piece(struct attempt *attempt, struct batch *batch, struct heap *heap,
-                         int64_t budget);
+                         struct spares *spares, int64_t budget);
 
 // Adds the argsort of one row of unsigned words, from the device's memory to the device's memory.
 void plan_resident_sort(struct piece *piece, struct heap *heap, uint64_t words, unsigned word_size,
