@@ -46,6 +46,7 @@ enum {
     TUNE_BATCH_NS = 1000000, // estimated work in a batch, and so the wait of a small job
     TUNE_BATCHES_IN_FLIGHT = 2,
     TUNE_SPARE_PIECES = 64,
+    TUNE_COURIER_LEAST = 4,      // attempts that are worth waking the courier for
     TUNE_SPIN_NS = 4000000,      // how long a thread polls, which is quicker than being woken
     TUNE_NAP_NS = 100000,        // and how long the engine then blocks, between looks for new jobs
     TUNE_LOOKOUT_NS = 200000,    // how long it looks for new jobs before it sleeps

@@ -1,12 +1,14 @@
 // Whether a row that goes through passes is in order, so that the first can copy it and the rest do
-// nothing. Asking costs them 8%, so `divisions` is 0 unless the host has reason to think so.
+// nothing. Even a branch that is never taken costs them 4%, so only kernels that watch have one.
 //
-// The first count writes the seed there if the row's keys ever fall. The memory starts as anything at
-// all, which at worst has a row sorted that was in order.
+// The first count writes the seed to `divisions` if the row's keys ever fall. That memory starts as
+// anything at all, which at worst has a row sorted that was in order.
+
+layout(constant_id = GPU_CONSTANT_WATCHES) const bool WATCHES = false;
 
 bool in_order(uint row_number)
 {
-    return work.divisions != 0 && subgroup_count(subgroupBallot(U32_AT(work.divisions, row_number) != work.seed).xy) != 0;
+    return WATCHES && U32_AT(work.divisions, row_number) != work.seed;
 }
 
 void note_disorder(uint row_number)

@@ -7,7 +7,7 @@
 #define GPU_CONSTANT_LANES 1   // invocations in a subgroup
 #define GPU_CONSTANT_ITEMS 2   // keys that an invocation holds
 #define GPU_CONSTANT_ROW 3     // the network's padded row length
-
+#define GPU_CONSTANT_WATCHES 4 // whether a pass looks out for rows in order
 
 #define GPU_RADIX 256U       // values of a digit
 #define GPU_SCAN_FAN 64U    // histograms that one workgroup of the scan reduces to one

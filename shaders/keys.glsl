@@ -1,14 +1,16 @@
 // Keys in, results out. KEY_WORDS is 1 for keys of up to 32 bits and 2 for wider ones.
 #include "rows.glsl"
 
-// EITHER_SIZE puts the branches outside a loop, so that all its loads are in flight together.
+// These put the branches outside a loop, so that all its loads are in flight together.
+#define BY_SIZE(size, DO)                                                                          \
+    if ((size) == 4) { DO(U32_AT, uint); }                                                         \
+    else if ((size) == 2) { DO(U16_AT, uint16_t); }                                                \
+    else { DO(U8_AT, uint8_t); }
+
 #if KEY_WORDS == 1
 #define word uint
 #define WORD_AT U32_AT
-#define EITHER_SIZE(DO)                                                                            \
-    if (work.key_size == 4) { DO(U32_AT, uint); }                                                  \
-    else if (work.key_size == 2) { DO(U16_AT, uint16_t); }                                         \
-    else { DO(U8_AT, uint8_t); }
+#define EITHER_SIZE(DO) BY_SIZE(work.key_size, DO)
 #else
 #define word uint64_t
 #define WORD_AT U64_AT

@@ -2,7 +2,7 @@
 // pass_count, pass_scan and pass_scatter.
 //
 // Between passes a row is its origins and its `digits`, which are the bytes yet to be sorted by, and
-// so narrow and then are gone.
+// so narrow and then are gone. Where keys are wanted, their bits stand in for their origins.
 #include "disorder.glsl"
 
 gpu_row row; // with the keys before this workgroup's tile

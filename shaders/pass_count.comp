@@ -28,7 +28,7 @@ void do_work()
         return;
     uint words[ITEMS];
     load_digits(words);
-    if (work.level == 0 && work.divisions != 0 && words_fall(words) && LANE == 0)
+    if (WATCHES && work.level == 0 && words_fall(words) && LANE == 0)
         note_disorder(row_number);
 
     EACH_BIN(digit) histogram[digit] = 0;

@@ -36,11 +36,19 @@ uint sorted_place(uint item)
     return item * THREADS + THREAD;
 }
 
+void load_tile_words(out uint words[ITEMS])
+{
+    load_tile(row.start + row.before);
+    UNROLLED(i, ITEMS) words[i] = uint(keys[i]);
+}
+
 void load_origins(out uint words[ITEMS])
 {
     uint64_t address = work.origins + uint64_t(row.start + row.before + position(0)) * 4;
     if (work.origins != 0)
         LOAD_WORDS(U32_AT);
+    else if (work.wants_keys != 0)
+        load_tile_words(words);
     else
         UNROLLED(i, ITEMS) words[i] = row.before + position(i);
 }
@@ -68,15 +76,12 @@ void store_rest_of_digits(uint size)
 
 void store_origins(bool last)
 {
-    uint64_t address = last ? work.results + uint64_t(row.result) * 4 : work.moved_origins + uint64_t(row.start) * 4;
-    uint end = last ? work.limit : row.size;
-    if (last && work.wants_keys != 0) {
-        UNROLLED(i, ITEMS) if (sorted_place(i) < tile_length && targets[i] < end)
-            store_bits(work.results, row.result + targets[i], load_bits(row.start + within_row(exchange[sorted_place(i)])));
-    } else {
-        UNROLLED(i, ITEMS) if (sorted_place(i) < tile_length && targets[i] < end)
-            U32_AT(address, targets[i]) = exchange[sorted_place(i)];
-    }
+    uint size = last && work.wants_keys != 0 ? work.key_size : 4, end = last ? work.limit : row.size;
+    uint64_t address = last ? work.results + uint64_t(row.result) * size : work.moved_origins + uint64_t(row.start) * 4;
+#define STORE_ORIGINS(AT, type)                                                                    \
+    UNROLLED(i, ITEMS) if (sorted_place(i) < tile_length && targets[i] < end)                      \
+        AT(address, targets[i]) = type(exchange[sorted_place(i)])
+    BY_SIZE(size, STORE_ORIGINS);
 }
 
 void copy_tile()

@@ -10,7 +10,8 @@
 
 void copy_past_cache(char *to, const char *from, size_t size)
 {
-    size_t head = min_size(-(uintptr_t)to % CACHE_LINE, size), tail = size - (size - head) % CACHE_LINE;
+    size_t head = min_size(-(uintptr_t)to % CACHE_LINE, size),
+           tail = size - (size - head) % CACHE_LINE;
     memcpy(to, from, head);
 #pragma GCC unroll 4
     for (size_t at = head; at < tail; at += sizeof(__m128i))

@@ -86,8 +86,8 @@ static int64_t close_host(struct sorter *sorter)
 
 bool host_open(struct host_sorter *host, struct sorter *from, size_t limit)
 {
-    static const struct sorter_methods methods = {host_measure, host_sort, host_indices, host_ranks, host_heads,
-                                                  .close = close_host};
+    static const struct sorter_methods methods = {host_measure, host_sort,  host_indices,
+                                                  host_ranks,   host_heads, .close = close_host};
     const struct query *query = host->query;
     struct account *account = host->account;
     struct standing *standing = &host->standing;

@@ -64,10 +64,9 @@ static void draw_sample(void *context, struct grain grain)
                 (uint32_t)((at + i) * sieving->size / sampling->count + thread_random() % stride);
         column_read(sieving->column, 0, positions, 0, COLUMN_BLOCK, &parts);
         for (size_t i = 0; i < COLUMN_BLOCK; i++)
-            sampling->words[at + i] =
-                sieving->of_present && parts_miss(&parts, i, sieving->missing)
-                    ? LEFT_OUT
-                    : word_of(sieving->column, &parts, i);
+            sampling->words[at + i] = sieving->of_present && parts_miss(&parts, i, sieving->missing)
+                                          ? LEFT_OUT
+                                          : word_of(sieving->column, &parts, i);
     }
 }
 
@@ -199,8 +198,12 @@ bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule 
                 struct account *account, const struct window *windows, size_t count,
                 bool of_present)
 {
-    struct sieving sieving = {query->columns, schedule, account, column_missing(query->columns),
-                              .size = rows_total(&query->rows), .of_present = of_present};
+    struct sieving sieving = {query->columns,
+                              schedule,
+                              account,
+                              column_missing(query->columns),
+                              .size = rows_total(&query->rows),
+                              .of_present = of_present};
     struct workers *workers = schedule->scheduler->workers;
     size_t grains = divide_up(sieving.size, GRAIN), kept = 0;
     bool pays = query->rows.count == 1 && !query->group_count && sieving.size >= TUNE_SIEVE_LEAST &&

@@ -155,7 +155,8 @@ static bool serve(struct context *context, struct batch *batch, struct attempt *
                   int64_t budget)
 {
     if (!attempt->piece)
-        attempt->piece = plan_piece(attempt, batch, context->heap, &context->spares, batch_budget(context));
+        attempt->piece =
+            plan_piece(attempt, batch, context->heap, &context->spares, batch_budget(context));
     struct piece *piece = attempt->piece;
     if (!piece)
         return false;

@@ -2,6 +2,7 @@
 
 #include "core/vulkan/columns.h"
 #include "core/vulkan/cost.h"
+#include "core/vulkan/courier.h"
 #include "core/vulkan/pipelines.h"
 #include "core/vulkan/table.h"
 #include "core/vulkan/trial.h"
@@ -23,6 +24,7 @@ struct vulkan_engine {
     _Atomic uint64_t kernels_used;
     struct heap heap;
     pthread_t thread;
+    struct courier courier;
 
     pthread_mutex_t lock;
     pthread_cond_t woken;
@@ -73,11 +75,16 @@ static void sleep_until(struct vulkan_engine *vulkan, int64_t time)
 
 static void hand_back_attempts(struct vulkan_engine *vulkan)
 {
-    for (struct attempt *attempt; (attempt = attempts_pop(&vulkan->context->ended));) {
-        vulkan->backlog -= attempt->estimate;
-        vulkan->engine.attempts--;
-        attempt->done(attempt);
-    }
+    struct attempts *ended = &vulkan->context->ended;
+    size_t count = 0;
+    int64_t estimates = 0;
+    for (const struct attempt *attempt = ended->first; attempt; attempt = attempt->next, count++)
+        estimates += attempt->estimate;
+    if (!count)
+        return;
+    vulkan->backlog -= estimates;
+    vulkan->engine.attempts -= count;
+    courier_hand_back(&vulkan->courier, ended, count);
 }
 
 static uint64_t take_kernels_used(struct context *context)
@@ -339,6 +346,16 @@ static void free_engine(struct vulkan_engine *vulkan)
     free(vulkan);
 }
 
+static bool start_threads(struct vulkan_engine *vulkan)
+{
+    if (!courier_start(&vulkan->courier))
+        return false;
+    if (pthread_create(&vulkan->thread, NULL, drive_device, vulkan) == 0)
+        return true;
+    courier_stop(&vulkan->courier);
+    return false;
+}
+
 struct engine *vulkan_create(const struct vulkan_options *options, struct error *error)
 {
     static const struct engine_methods methods = {is_available,     cost_of_sort, estimate_latency,
@@ -361,9 +378,9 @@ struct engine *vulkan_create(const struct vulkan_options *options, struct error 
     if ((heap_create(&vulkan->heap, options, &vulkan->counters) || error_out_of_memory(error)) &&
         open_device(vulkan, error)) {
         list_kernels(vulkan);
-        if (pthread_create(&vulkan->thread, NULL, drive_device, vulkan) == 0)
+        if (start_threads(vulkan))
             return &vulkan->engine;
-        error_set(error, ERROR_BUSY, "cannot start the Vulkan engine's thread");
+        error_set(error, ERROR_BUSY, "cannot start the Vulkan engine's threads");
     }
     free_engine(vulkan);
     return NULL;
@@ -379,6 +396,7 @@ void vulkan_destroy(struct engine *engine)
     pthread_mutex_unlock(&vulkan->lock);
     pthread_cond_signal(&vulkan->woken);
     pthread_join(vulkan->thread, NULL);
+    courier_stop(&vulkan->courier);
     free_engine(vulkan);
 }
 

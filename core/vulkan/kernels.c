@@ -94,6 +94,17 @@ static void shape_set(const struct shaping *shaping, const struct kernel *scan)
     set->select_large = add(shaping, SHADER_SELECT, widened(device, family->select_large, 16));
 }
 
+static struct pass_kernels shape_pass(const struct shaping *shaping, struct shape digits,
+                                      bool watches)
+{
+    struct shape tile = shaping->device->info.family->pass;
+    struct kernel *count = add(shaping, SHADER_PASS_COUNT, tile);
+    struct kernel *scan = add(shaping, SHADER_PASS_SCAN, digits);
+    struct kernel *scatter = add(shaping, SHADER_PASS_SCATTER, tile);
+    count->watches = scan->watches = scatter->watches = watches;
+    return (struct pass_kernels){count, scan, scatter};
+}
+
 void kernels_shape(struct kernels *kernels, const struct device *device)
 {
     struct shaping shaping = {kernels, device, 1};
@@ -102,9 +113,8 @@ void kernels_shape(struct kernels *kernels, const struct device *device)
     shape_set(&shaping, scan);
     shape_set(&(struct shaping){kernels, device, 2}, scan);
 
-    kernels->pass_count = add(&shaping, SHADER_PASS_COUNT, device->info.family->pass);
-    kernels->pass_scan = add(&shaping, SHADER_PASS_SCAN, digits);
-    kernels->pass_scatter = add(&shaping, SHADER_PASS_SCATTER, device->info.family->pass);
+    kernels->pass = shape_pass(&shaping, digits, false);
+    kernels->watching_pass = shape_pass(&shaping, digits, true);
 
     struct shape table = device->info.family->table, each = {table.subgroups, .items = 1};
     kernels->measure = add(&shaping, SHADER_MEASURE, table);

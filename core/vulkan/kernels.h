@@ -24,13 +24,14 @@ enum shader {
     SHADER_WALK,
 };
 
-enum { MOST_ROW_KERNELS = 14, MOST_KERNELS = 2 * (MOST_ROW_KERNELS + 7) + 8 };
+enum { MOST_ROW_KERNELS = 14, MOST_KERNELS = 2 * (MOST_ROW_KERNELS + 7) + 11 };
 
 struct kernel {
     enum shader shader;
     unsigned key_words;
     uint32_t threads, items;
     uint32_t row; // the longest that it sorts, if it sorts whole rows
+    bool watches; // for rows in order, if it is a step of a pass
     VkPipeline pipeline;
 };
 
@@ -43,11 +44,16 @@ struct kernel_set {
     const struct kernel *select_small, *select_large;
 };
 
+// For keys of up to 32 bits.
+struct pass_kernels {
+    const struct kernel *count, *scan, *scatter;
+};
+
 struct kernels {
     VkPipelineLayout layout;
-    struct kernel_set sets[2]; // for keys of up to 32 bits, and of 64
-    const struct kernel *pass_count, *pass_scan, *pass_scatter; // for keys of up to 32 bits
-    const struct kernel *measure, *pack, *mark, *walk;          // for tables
+    struct kernel_set sets[2];                         // for keys of up to 32 bits, and of 64
+    struct pass_kernels pass, watching_pass;           // alike in shape
+    const struct kernel *measure, *pack, *mark, *walk; // for tables
     struct kernel all[MOST_KERNELS];
     size_t count;
 };

@@ -3,9 +3,9 @@
 #include "core/machine.h"
 #include "core/vulkan/cost.h"
 
-static void plan_scan(struct planner *plan, unsigned phase, struct gpu_work work)
+static void plan_scan(struct planner *plan, const struct kernel *kernel, unsigned phase,
+                      struct gpu_work work)
 {
-    const struct kernel *kernel = plan->heap->kernels->pass_scan;
     struct list *list = plan->piece->ragged ? &plan->piece->lists[LIST_LONG_ROWS] : NULL;
     for (uint32_t parents = 0; parents != 1; work.tile_count = parents) {
         parents = (uint32_t)divide_up(work.tile_count, GPU_SCAN_FAN);
@@ -37,17 +37,18 @@ static bool seems_in_order(const struct planner *plan)
 // first pass is done with the upload, and the last does not read that side.
 void pass_plan(struct planner *plan)
 {
-    const struct kernels *kernels = plan->heap->kernels;
+    const struct kernels *all = plan->heap->kernels;
+    const struct pass_kernels *kernels = seems_in_order(plan) ? &all->watching_pass : &all->pass;
     struct gpu_work work = plan->work;
     struct list *list = plan->piece->ragged ? &plan->piece->lists[LIST_LONG_TILES] : NULL;
-    work.tile_count = list ? 1 : kernel_tiles(kernels->pass_scatter, work.size);
+    work.tile_count = list ? 1 : kernel_tiles(kernels->scatter, work.size);
     uint32_t groups = list ? list->count : work.rows * work.tile_count;
     size_t histograms = groups + (work.tile_count > GPU_SCAN_FAN ? groups / (GPU_SCAN_FAN / 4) : 0);
     work.counts = location_address(
         planner_take_scratch(plan, histograms * HISTOGRAM_SIZE + work.rows * sizeof work.seed));
-    work.divisions = seems_in_order(plan) ? work.counts + histograms * HISTOGRAM_SIZE : 0;
+    work.divisions = work.counts + histograms * HISTOGRAM_SIZE;
     work.seed = (uint32_t)thread_random();
-    work.origins = work.wants_keys ? 0 : work.origins; // keys are gathered from the work's own
+    work.origins = work.wants_keys ? 0 : work.origins; // the keys stand in for them
     struct side sides[2] = {{0}};
     planner_take_sides(plan, sides, work.key_size - 1, plan->keys, true);
 
@@ -57,11 +58,10 @@ void pass_plan(struct planner *plan)
         work.moved_keys = sides[work.level % 2].keys;
         work.moved_origins = sides[work.level % 2].origins;
         planner_dispatch(plan, phase + 1,
-                         (struct dispatch_step){kernels->pass_count, groups, list, {work}},
-                         cost / 4);
-        plan_scan(plan, phase + 2, work);
+                         (struct dispatch_step){kernels->count, groups, list, {work}}, cost / 4);
+        plan_scan(plan, kernels->scan, phase + 2, work);
         planner_dispatch(plan, phase + SPLIT_PHASES - 1,
-                         (struct dispatch_step){kernels->pass_scatter, groups, list, {work}},
+                         (struct dispatch_step){kernels->scatter, groups, list, {work}},
                          cost / 4 * 3);
         work.digits = work.moved_keys;
         work.origins = work.moved_origins;

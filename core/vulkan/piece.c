@@ -93,7 +93,7 @@ static size_t measure_lists(struct piece *piece, const struct kernels *kernels, 
             continue;
         }
         uint32_t tiles =
-            piece_is_narrow(sort->code.size) ? kernel_tiles(kernels->pass_scatter, length) : 0;
+            piece_is_narrow(sort->code.size) ? kernel_tiles(kernels->pass.scatter, length) : 0;
         if (tiles ? tiles > GPU_SCAN_FAN : length > (size_t)set->fan_out * set->bucket_size)
             break;
         lists[LIST_LONG_ROWS].count++;
@@ -130,8 +130,8 @@ static bool fill_lists(struct piece *piece, const struct kernels *kernels)
             uint32_t first = (uint32_t)(next[LIST_LONG_TILES] -
                                         (struct gpu_row *)piece->lists[LIST_LONG_TILES].entries);
             *next[LIST_LONG_ROWS]++ =
-                (struct gpu_row){first, kernel_tiles(kernels->pass_scatter, entry.size), 0, 0};
-            for (; entry.before < entry.size; entry.before += kernel_tile(kernels->pass_scatter))
+                (struct gpu_row){first, kernel_tiles(kernels->pass.scatter, entry.size), 0, 0};
+            for (; entry.before < entry.size; entry.before += kernel_tile(kernels->pass.scatter))
                 *next[LIST_LONG_TILES]++ = entry;
         } else if (kind == set->row_classes) {
             *next[LIST_LONG_ROWS]++ = entry;

@@ -108,7 +108,8 @@ struct piece {
 struct piece *piece_create(size_t more_steps);
 void piece_free(struct piece *piece);
 
-// The pieces of past sorts, as malloc is slow with their size. A table's may be larger, and is freed.
+// The pieces of past sorts, as malloc is slow with their size. A table's may be larger, and is
+// freed.
 struct spares {
     size_t count;
     struct piece *pieces[TUNE_SPARE_PIECES];

@@ -46,7 +46,10 @@ struct kernel_info pipeline_describe(const struct kernel *kernel)
     struct kernel_info info = {.key_size = kernel->key_words * (unsigned)sizeof(uint32_t),
                                .length = selects ? kernel_tile(kernel) : kernel->row,
                                .selects = selects};
-    snprintf(info.name, sizeof info.name, info.length ? "%s/%zu" : "%s",
+    snprintf(info.name, sizeof info.name,
+             info.length       ? "%s/%zu"
+             : kernel->watches ? "%s/watching"
+                               : "%s",
              code_of(kernel)->array_name + strlen("spirv_"), info.length);
     return info;
 }
@@ -63,11 +66,9 @@ static bool compile(struct kernel *kernel, const struct device *device, VkPipeli
         return false;
 
     const uint32_t values[] = {
-        [GPU_CONSTANT_THREADS] = kernel->threads,
-        [GPU_CONSTANT_LANES] = device->info.lanes,
-        [GPU_CONSTANT_ITEMS] = kernel->items,
-        [GPU_CONSTANT_ROW] = kernel->row,
-
+        [GPU_CONSTANT_THREADS] = kernel->threads, [GPU_CONSTANT_LANES] = device->info.lanes,
+        [GPU_CONSTANT_ITEMS] = kernel->items,     [GPU_CONSTANT_ROW] = kernel->row,
+        [GPU_CONSTANT_WATCHES] = kernel->watches,
     };
     VkSpecializationMapEntry entries[COUNT_OF(values)];
     for (uint32_t i = 0; i < COUNT_OF(values); i++)

@@ -370,8 +370,8 @@ static bool part_rows(struct device_sorter *table)
 
 struct sorter *device_sorter_open(struct workspace workspace, const struct query *query)
 {
-    static const struct sorter_methods methods = {measure, sort,      indices,
-                                                  ranks, heads, hand_over, close_sorter};
+    static const struct sorter_methods methods = {measure, sort,      indices,     ranks,
+                                                  heads,   hand_over, close_sorter};
     struct device_sorter *table = account_alloc(workspace.account, sizeof *table);
     if (!table)
         return NULL;

@@ -6,9 +6,9 @@
 
 enum { STRIDE = 1000003, LIMIT = 5 }; // the stride is a prime beyond every length
 
-// One row whose key of rank r lies at r * STRIDE. Every byte varies, and each key has a twin.
+// One row whose key of rank r lies at r * stride. Every byte varies, and each key has a twin.
 static bool sorts_known_row(struct context *context, unsigned key_size, size_t length, size_t limit,
-                            struct error *error)
+                            size_t stride, struct error *error)
 {
     size_t size = round_up(length * key_size, sizeof(uint32_t));
     char *keys = malloc(size + length * sizeof(uint32_t));
@@ -17,7 +17,7 @@ static bool sorts_known_row(struct context *context, unsigned key_size, size_t l
     uint32_t *results = memset(keys + size, 0xff, length * sizeof *results);
     uint64_t step = (UINT64_MAX >> (64 - 8 * key_size)) / length;
     for (size_t rank = 0; rank < length; rank++)
-        key_store(keys, key_size, rank * STRIDE % length, rank / 2 * step);
+        key_store(keys, key_size, rank * stride % length, rank / 2 * step);
 
     struct sort sort = {
         .account = &(struct account){0},
@@ -29,8 +29,8 @@ static bool sorts_known_row(struct context *context, unsigned key_size, size_t l
     };
     bool right = context_perform(context, &(struct attempt){.sort = &sort}, error);
     for (size_t rank = 0; right && rank < min_size(limit, length); rank++) {
-        size_t own = rank * STRIDE % length;
-        size_t twin = (rank ^ 1) < length ? (rank ^ 1) * STRIDE % length : own;
+        size_t own = rank * stride % length;
+        size_t twin = (rank ^ 1) < length ? (rank ^ 1) * stride % length : own;
         if (results[rank] != (rank % 2 ? max_size(own, twin) : min_size(own, twin)))
             right = error_set(error, ERROR_BUSY, "the device sorted %zu known %u-bit keys wrongly",
                               length, 8 * key_size);
@@ -45,15 +45,16 @@ static bool passes_with(struct context *context, unsigned key_size, struct error
     size_t length = 0;
     for (size_t kind = 0; kind < set->row_classes; kind++) {
         length = set->rows[kind].row - 1;
-        if (!sorts_known_row(context, key_size, length, length, error))
+        if (!sorts_known_row(context, key_size, length, length, STRIDE, error))
             return false;
     }
     length += kernel_tile(set->scatter);
     size_t large = kernel_tile(set->select_large), small = kernel_tile(set->select_small);
-    return sorts_known_row(context, key_size, length, length, error) &&
-           (key_size == 8 || sorts_known_row(context, 2, length, length, error)) &&
-           sorts_known_row(context, key_size, large + 1, LIMIT, error) &&
-           sorts_known_row(context, key_size, small - 1, LIMIT, error);
+    return sorts_known_row(context, key_size, length, length, STRIDE, error) &&
+           (key_size == 8 || (sorts_known_row(context, 2, length, length, STRIDE, error) &&
+                              sorts_known_row(context, 2, length, length, 1, error))) &&
+           sorts_known_row(context, key_size, large + 1, LIMIT, STRIDE, error) &&
+           sorts_known_row(context, key_size, small - 1, LIMIT, STRIDE, error);
 }
 
 struct performer {

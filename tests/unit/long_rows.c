@@ -81,7 +81,8 @@ START_TEST(clusters_within_clusters)
 }
 END_TEST
 
-// Rows and overlong buckets in order are only copied, so one key out of order must be noticed wherever it is.
+// Rows and overlong buckets in order are only copied, so one key out of order must be noticed
+// wherever it is.
 START_TEST(one_key_out_of_order)
 {
     static const enum dtype types[] = {DTYPE_UINT16, DTYPE_UINT32, DTYPE_UINT64};
