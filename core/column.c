@@ -1,5 +1,6 @@
 #include "core/column.h"
 
+#include "core/machine.h"
 #include "core/numbers.h"
 
 // Where a value lies.
@@ -57,7 +58,7 @@ static bool find_view(struct cell cell, struct text *string)
     return true;
 }
 
-static bool find_string(const struct column *column, struct cell cell, struct text *string)
+static inline bool find_string(const struct column *column, struct cell cell, struct text *string)
 {
     if (column->layout == LAYOUT_VIEWS)
         return find_view(cell, string);
@@ -73,18 +74,21 @@ static bool find_string(const struct column *column, struct cell cell, struct te
     return true;
 }
 
-static uint64_t string_part(struct text string, unsigned part)
+// If the buffer that ends at `end` has the bytes, all eight are read: lengths are hard to predict.
+static inline uint64_t string_part(struct text string, unsigned part, const char *end)
 {
     size_t depth = (size_t)part * 8, left = string.length - min_size(depth, string.length);
     uint64_t bytes = 0;
     if (part == PART_LENGTH)
         return string.length;
-    if (left >= sizeof bytes)
-        memcpy(&bytes, string.bytes + depth, sizeof bytes);
+    const char *first = string.bytes + string.length - left;
+    if ((size_t)(end - first) >= sizeof bytes)
+        memcpy(&bytes, first, sizeof bytes);
     else
         for (size_t i = 0; i < left; i++)
-            bytes |= (uint64_t)(uint8_t)string.bytes[depth + i] << (8 * i);
-    return __builtin_bswap64(bytes);
+            bytes |= (uint64_t)(uint8_t)first[i] << (8 * i);
+    size_t half = 4 * min_size(left, sizeof bytes); // a shift of 64 would be undefined
+    return __builtin_bswap64(bytes) & ~(UINT64_MAX >> half >> half);
 }
 
 // Returns the first that points nowhere, or `count`.
@@ -100,8 +104,10 @@ static size_t read_strings(const struct column *column, unsigned part, const str
         __builtin_prefetch(string->bytes + min_size((size_t)part * 8, string->length));
     }
     uint64_t flip = column->order.descending ? UINT64_MAX : 0;
-    for (size_t i = 0; i < count; i++)
-        parts->values[i] = string_part(parts->strings[i], part) ^ flip;
+    for (size_t i = 0; i < count; i++) {
+        struct text string = parts->strings[i];
+        parts->values[i] = string_part(string, part, string.bytes + string.length) ^ flip;
+    }
     return fault;
 }
 
@@ -142,8 +148,8 @@ static uint64_t wide_part(const struct column *column, struct cell cell, unsigne
     for (size_t i = 0; i < count; i++)                                                             \
     values[i] = key_encode(code, ((const type *)keys)[i])
 
-static void encode_all(struct key_code code, const void *restrict keys, size_t count,
-                       uint64_t *restrict values)
+WIDE_VECTORS static void encode_all(struct key_code code, const void *restrict keys, size_t count,
+                                    uint64_t *restrict values)
 {
     if (code.size == 8)
         ENCODE_ALL(uint64_t);
@@ -155,8 +161,34 @@ static void encode_all(struct key_code code, const void *restrict keys, size_t c
         ENCODE_ALL(uint8_t);
 }
 
-// The commonest case, in straight loops. False if the numbers are not all in one chunk.
-static bool read_neighbours(const struct column *column, size_t first, size_t count,
+// The processor's own prefetching stops at each page, and while the caller works.
+static void prefetch_beyond(const char *block, size_t size)
+{
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): no pointer may pass its array's end
+        __builtin_prefetch((const char *)((uintptr_t)block + 2 * size + at));
+}
+
+// False if one points nowhere.
+static bool read_neighbouring_strings(struct column column, unsigned part, struct cell cell,
+                                      size_t count, struct parts *restrict parts)
+{
+    struct chunk chunk = *cell.chunk;
+    const char *end = chunk.data->bytes + chunk.data->length;
+    uint64_t flip = column.order.descending ? UINT64_MAX : 0;
+    prefetch_beyond(chunk.values + cell.at * column.width, count * column.width);
+    for (size_t i = 0; i < count; i++) {
+        struct text string = {end, 0};
+        if (!parts->nulls[i] && !find_string(&column, (struct cell){&chunk, cell.at + i}, &string))
+            return false;
+        parts->strings[i] = string;
+        parts->values[i] = string_part(string, part, end) ^ flip;
+    }
+    return true;
+}
+
+// The commonest cases, in straight loops. False unless the values are all in one chunk, and sound.
+static bool read_neighbours(const struct column *column, unsigned part, size_t first, size_t count,
                             struct parts *parts)
 {
     struct cell cell, last;
@@ -164,15 +196,15 @@ static bool read_neighbours(const struct column *column, size_t first, size_t co
     find_cells(column, NULL, first + count - 1, 1, &last);
     if (cell.chunk != last.chunk)
         return false;
-    struct key_code code = key_code_of(column->dtype, column->order);
-    const char *keys = cell.chunk->values + cell.at * code.size;
-    // The processor's own prefetching stops at each page, and while the caller works.
-    for (size_t at = 0; at < count * code.size; at += CACHE_LINE)
-        __builtin_prefetch((const char *)((uintptr_t)keys + 2 * count * code.size + at));
-    encode_all(code, keys, count, parts->values);
     memset(parts->nulls, false, count);
     for (size_t i = 0; cell.chunk->validity && i < count; i++)
         parts->nulls[i] = !bit_at(cell.chunk->validity, cell.at + i);
+    if (column->layout == LAYOUT_OFFSET_BYTES)
+        return read_neighbouring_strings(*column, part, cell, count, parts);
+    struct key_code code = key_code_of(column->dtype, column->order);
+    const char *keys = cell.chunk->values + cell.at * code.size;
+    prefetch_beyond(keys, count * code.size);
+    encode_all(code, keys, count, parts->values);
     return true;
 }
 
@@ -196,8 +228,9 @@ void column_read(const struct column *column, unsigned part, const uint32_t *pos
                  size_t first, size_t count, struct parts *parts)
 {
     parts->fault = SIZE_MAX;
-    if (!positions && column->layout == LAYOUT_NUMBERS && !column->dictionary &&
-        read_neighbours(column, first, count, parts))
+    bool common = column->layout == LAYOUT_NUMBERS || column->layout == LAYOUT_OFFSET_BYTES;
+    if (!positions && common && !column->dictionary &&
+        read_neighbours(column, part, first, count, parts))
         return;
 
     struct cell cells[COLUMN_BLOCK];

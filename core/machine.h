@@ -5,6 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Compiles a function for AVX2 as well. The loader chooses, before a sanitizer is ready for that.
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE_VECTORS
+#endif
+
 // `root` is put before /proc and /sys; it is "" outside tests.
 size_t machine_cores(const char *root);
 size_t machine_memory(const char *root);

@@ -151,8 +151,8 @@ bool schedule_submit(struct schedule *schedule, struct sort *sort,
     return true;
 }
 
-static bool table_suits_device(const struct schedule *schedule, const struct query *query,
-                               const struct account *account, int64_t effort)
+bool schedule_prefers_device(const struct schedule *schedule, const struct query *query,
+                             const struct account *account, int64_t effort)
 {
     struct engine *device = schedule->scheduler->device;
     if (schedule->engine == ENGINE_CPU || !engine_available(device) || !query->limit ||
@@ -173,7 +173,7 @@ struct sorter *schedule_open_sorter(struct schedule *schedule, const struct quer
                                     struct account *account, int64_t effort)
 {
     struct engine *device = schedule->scheduler->device;
-    if (!table_suits_device(schedule, query, account, effort))
+    if (!schedule_prefers_device(schedule, query, account, effort))
         return NULL;
     return device->methods->open_sorter(device, query, account, &schedule->patience);
 }

@@ -48,7 +48,11 @@ bool schedule_is_brief(const struct schedule *schedule, const struct sort *sort)
 bool schedule_submit(struct schedule *schedule, struct sort *sort,
                      void (*done)(void *context, bool sorted), void *context);
 
-// The device's sorter, if the table should go there and can. `effort` is what the host would need.
+// Whether a table should go to the device. `effort` is what the host would need.
+bool schedule_prefers_device(const struct schedule *schedule, const struct query *query,
+                             const struct account *account, int64_t effort);
+
+// The device's sorter, if it should and can.
 struct sorter *schedule_open_sorter(struct schedule *schedule, const struct query *query,
                                     struct account *account, int64_t effort);
 void schedule_credit_device(struct schedule *schedule, size_t keys);

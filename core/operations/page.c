@@ -57,7 +57,9 @@ static bool sieve_page(struct paging *paging, struct schedule *schedule, struct 
     size_t size = query->rows.length, length = page_length(size, query->offset, query->limit);
     size_t end = query->offset + length;
     struct sieve sieve;
-    if (!length || end <= TUNE_CPU_LEAF) // the engines select those by themselves
+    bool shallow = !query->offset || end <= TUNE_CPU_LEAF; // a device selects those by itself
+    if (!length || length > size / TUNE_SIEVE_RATIO ||
+        (shallow && schedule_prefers_device(schedule, query, account, table_estimate(query))))
         return true;
     struct window window = {(double)query->offset / (double)size, (double)end / (double)size};
     if (!sieve_sort(&sieve, query, schedule, account, &window, 1, false))
@@ -75,8 +77,7 @@ static bool find_page(struct paging paging, struct schedule *schedule, struct ac
                       struct answer *answer)
 {
     const struct query *query = paging.query;
-    if (!sieve_page(&paging, schedule, account) ||
-        (!paging.order && !sort_through_page(&paging, schedule, account)) ||
+    if ((!paging.order && !sort_through_page(&paging, schedule, account)) ||
         !rows_page(&paging.segments, query->offset, query->limit, account, &paging.page))
         return false;
     size_t total = rows_total(&paging.page);
@@ -91,13 +92,16 @@ static bool find_page(struct paging paging, struct schedule *schedule, struct ac
 bool page_indices(const struct query *query, struct schedule *schedule, struct account *account,
                   struct answer *answer)
 {
-    return table_prepare(query, schedule, account) &&
-           (query->offset ? find_page((struct paging){.query = query}, schedule, account, answer)
-                          : table_answer(query, schedule, account, table_indices, answer));
+    struct paging paging = {.query = query};
+    return table_prepare(query, schedule, account) && sieve_page(&paging, schedule, account) &&
+           (query->offset || paging.order
+                ? find_page(paging, schedule, account, answer)
+                : table_answer(query, schedule, account, table_indices, answer));
 }
 
 bool page_keys(const struct query *query, struct schedule *schedule, struct account *account,
                struct answer *answer)
 {
-    return find_page((struct paging){query, .wants_keys = true}, schedule, account, answer);
+    struct paging paging = {query, .wants_keys = true};
+    return sieve_page(&paging, schedule, account) && find_page(paging, schedule, account, answer);
 }

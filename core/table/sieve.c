@@ -140,8 +140,10 @@ static bool choose_bounds(struct sieving *sieving, const struct window *windows,
 }
 
 // Each loop is simple enough for the compiler to turn into vectors.
-static void tally_block(const struct sieving *sieving, const struct parts *parts, size_t count,
-                        uint8_t *restrict kept, struct tally *tally)
+static inline __attribute__((always_inline)) void tally_block(const struct sieving *sieving,
+                                                              const struct parts *parts,
+                                                              size_t count, uint8_t *restrict kept,
+                                                              struct tally *tally)
 {
     uint64_t words[COLUMN_BLOCK], within[COLUMN_BLOCK] = {0};
     if (memchr(parts->nulls, true, count)) {
@@ -168,7 +170,7 @@ static void tally_block(const struct sieving *sieving, const struct parts *parts
         tally->missing += parts_miss(parts, i, sieving->missing);
 }
 
-static void find_bands(void *context, struct grain grain)
+WIDE_VECTORS static void find_bands(void *context, struct grain grain)
 {
     const struct sieving sieving = *(const struct sieving *)context;
     struct tally tally = {0};
@@ -237,7 +239,10 @@ bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule 
         workers_for(workers, sieving.size, GRAIN, list_kept, &sieving);
     account_free(account, sieving.marks);
     account_free(account, sieving.tallies);
-    return !pays || table_sort_among(query, schedule, account, sieve->order, kept);
+    size_t last =
+        query->limit == NO_LIMIT ? SIZE_MAX : sieve_find(sieve, query->offset + query->limit - 1);
+    return !pays || table_sort_among(query, schedule, account, sieve->order, kept,
+                                     last < kept ? last + 1 : NO_LIMIT);
 }
 
 size_t sieve_find(const struct sieve *sieve, size_t place)

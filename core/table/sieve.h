@@ -20,7 +20,7 @@ struct sieve {
 };
 
 // The windows rise. If `of_present`, they are fractions of the keys that are neither NaN nor null,
-// which must sort first.
+// which must sort first. No place beyond the query's page is sorted.
 bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule *schedule,
                 struct account *account, const struct window *windows, size_t count,
                 bool of_present);

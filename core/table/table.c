@@ -65,11 +65,11 @@ bool table_prepare(const struct query *query, struct schedule *schedule, struct 
 }
 
 bool table_sort_among(const struct query *query, struct schedule *schedule, struct account *account,
-                      uint32_t *positions, size_t count)
+                      uint32_t *positions, size_t count, size_t limit)
 {
     struct query among = *query;
     among.rows = (struct rows){1, count, NULL};
-    among.limit = NO_LIMIT;
+    among.limit = limit;
     struct table table = {{.query = &among, .schedule = schedule, .account = account},
                           &table.host.sorter};
     struct answer answer;
@@ -79,7 +79,7 @@ bool table_sort_among(const struct query *query, struct schedule *schedule, stru
     memcpy(table.host.standing.order, positions, count * sizeof *positions);
     if (!sort_and_read(&table, table_indices, &answer))
         return false;
-    memcpy(positions, answer.values, count * sizeof *positions);
+    memcpy(positions, answer.values, min_size(count, limit) * sizeof *positions);
     account_free(account, answer.values);
     return true;
 }

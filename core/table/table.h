@@ -20,9 +20,10 @@ bool table_prepare(const struct query *query, struct schedule *schedule, struct 
 bool table_answer(const struct query *query, struct schedule *schedule, struct account *account,
                   table_reader *read, struct answer *answer);
 
-// Sorts `count` of the positions of a table that is one row, which come in rising order.
+// Sorts `count` of the positions of a table that is one row, which come in rising order. Only
+// the first `limit` of them are then of use.
 bool table_sort_among(const struct query *query, struct schedule *schedule, struct account *account,
-                      uint32_t *positions, size_t count);
+                      uint32_t *positions, size_t count, size_t limit);
 
 // For a reader that wants the host's standing. Its heads are whole only if the query has a rule for
 // ties.

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -49,13 +50,22 @@ def test_a_page_is_a_slice_of_the_order(daemon, dtype, shape):
 
 @pytest.mark.parametrize("nulls", ["first", "last"])
 @pytest.mark.parametrize("by", [["price", "city"], ["city", "price"], ["name"]])
-def test_a_deep_page_of_a_table(daemon, by, nulls):
+def test_a_page_of_a_long_table(daemon, by, nulls):
     frame = shops(SIEVED).assign(name=np.random.default_rng(1).random(SIEVED).astype(str))
     right = frame.sort_values(by, ascending=False, na_position=nulls, kind="stable").index
-    for offset in (3000, 50_000, SIEVED - 5):
+    for offset in (0, 5, 3000, 50_000, SIEVED - 5):
         options = {"by": by, "order": "desc", "nulls": nulls, "offset": offset, "limit": 100}
         got = daemon.arrow("argsort", table_of(frame), **options)
         assert_array_equal(got, right[offset : offset + 100])
+
+
+@pytest.mark.parametrize("limit", [1, 1000, SIEVED // 4, SIEVED // 2])
+def test_the_first_rows_of_a_long_table_whose_first_key_ties(daemon, limit):
+    table = table_of(shops(SIEVED))
+    right = pc.sort_indices(table, [("city", "ascending"), ("price", "ascending")])[:limit]
+    assert_array_equal(daemon.arrow("argsort", table, by=["city", "price"], limit=limit), right)
+    got = arrow_reply(daemon, "sort", table, by=["city", "price"], limit=limit)
+    assert got.equals(table.take(right))
 
 
 def test_pages_of_groups_and_of_ragged_rows(daemon):
