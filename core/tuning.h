@@ -46,7 +46,6 @@ enum {
     TUNE_BATCH_NS = 1000000, // estimated work in a batch, and so the wait of a small job
     TUNE_BATCHES_IN_FLIGHT = 2,
     TUNE_SPARE_PIECES = 64,
-    TUNE_COURIER_LEAST = 4,      // attempts that are worth waking the courier for
     TUNE_SPIN_NS = 4000000,      // how long a thread polls, which is quicker than being woken
     TUNE_NAP_NS = 100000,        // and how long the engine then blocks, between looks for new jobs
     TUNE_LOOKOUT_NS = 200000,    // how long it looks for new jobs before it sleeps
@@ -64,7 +63,7 @@ enum {
     TUNE_GPU_MOVE_BYTE_PS = 2,  // its scatter, or the sort of its buckets
     TUNE_GPU_LONG_BYTE_PS = 2 * TUNE_GPU_COUNT_BYTE_PS + 3 * TUNE_GPU_MOVE_BYTE_PS,
     TUNE_GPU_PASS_PS = 10,           // a key through one pass
-    TUNE_GPU_SPLIT_NS = 150000,      // the splits of a long row, however short
+    TUNE_GPU_SPLIT_NS = 250000,      // the splits of a long row, however short
     TUNE_GPU_LISTED_ROW_PS = 10000,  // listing a ragged row
     TUNE_GPU_GATHER_PS = 30,         // a table's row that a kernel reads or moves
     TUNE_GPU_WALK_PS = 5,            // or walks past
@@ -81,6 +80,7 @@ enum {
     TUNE_COLLATE_BYTE_NS = 22,    // and each byte of the string
     TUNE_CALLER_CORES = 2,        // that one caller's transfers keep busy
     TUNE_TABLE_KEY_PS = 20000,    // a number in a table; each further part of a string, twice
+    TUNE_SIEVE_KEY_PS = 3000,     // a number through a sieve; a string, three times
     TUNE_INLINE_NS = 400000,      // work up to this is done on the thread that received it
     TUNE_INLINE_TEXT = 32 * 1024, // and so is parsing this much text
     TUNE_INLINE_BYTES = 1 << 20,  // or one pass over this many bytes

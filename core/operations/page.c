@@ -59,7 +59,7 @@ static bool sieve_page(struct paging *paging, struct schedule *schedule, struct 
     struct sieve sieve;
     bool shallow = !query->offset || end <= TUNE_CPU_LEAF; // a device selects those by itself
     if (!length || length > size / TUNE_SIEVE_RATIO ||
-        (shallow && schedule_prefers_device(schedule, query, account, table_estimate(query))))
+        (shallow && schedule_prefers_device(schedule, query, account, sieve_estimate(query))))
         return true;
     struct window window = {(double)query->offset / (double)size, (double)end / (double)size};
     if (!sieve_sort(&sieve, query, schedule, account, &window, 1, false))

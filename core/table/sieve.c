@@ -245,6 +245,12 @@ bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule 
                                      last < kept ? last + 1 : NO_LIMIT);
 }
 
+int64_t sieve_estimate(const struct query *query)
+{
+    size_t cost = (column_has_strings(query->columns) ? 3UL : 1) * TUNE_SIEVE_KEY_PS;
+    return (int64_t)(rows_total(&query->rows) * cost / 1000);
+}
+
 size_t sieve_find(const struct sieve *sieve, size_t place)
 {
     size_t kept = 0, band = 0;

@@ -25,6 +25,9 @@ bool sieve_sort(struct sieve *sieve, const struct query *query, struct schedule 
                 struct account *account, const struct window *windows, size_t count,
                 bool of_present);
 
+// Nanoseconds of one core's time, roughly.
+int64_t sieve_estimate(const struct query *query);
+
 // Where in the sieve's order a place of the whole table is; SIZE_MAX if the sample missed it.
 size_t sieve_find(const struct sieve *sieve, size_t place);
 

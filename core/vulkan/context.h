@@ -65,14 +65,6 @@ static inline void attempts_push(struct attempts *queue, struct attempt *attempt
     queue->last = attempt;
 }
 
-// Empties `more`, which has some.
-static inline void attempts_append(struct attempts *queue, struct attempts *more)
-{
-    *(queue->first ? &queue->last->next : &queue->first) = more->first;
-    queue->last = more->last;
-    more->first = NULL;
-}
-
 static inline struct attempt *attempts_pop(struct attempts *queue)
 {
     struct attempt *attempt = queue->first;

@@ -2,7 +2,6 @@
 
 #include "core/vulkan/columns.h"
 #include "core/vulkan/cost.h"
-#include "core/vulkan/courier.h"
 #include "core/vulkan/pipelines.h"
 #include "core/vulkan/table.h"
 #include "core/vulkan/trial.h"
@@ -24,7 +23,6 @@ struct vulkan_engine {
     _Atomic uint64_t kernels_used;
     struct heap heap;
     pthread_t thread;
-    struct courier courier;
 
     pthread_mutex_t lock;
     pthread_cond_t woken;
@@ -75,16 +73,11 @@ static void sleep_until(struct vulkan_engine *vulkan, int64_t time)
 
 static void hand_back_attempts(struct vulkan_engine *vulkan)
 {
-    struct attempts *ended = &vulkan->context->ended;
-    size_t count = 0;
-    int64_t estimates = 0;
-    for (const struct attempt *attempt = ended->first; attempt; attempt = attempt->next, count++)
-        estimates += attempt->estimate;
-    if (!count)
-        return;
-    vulkan->backlog -= estimates;
-    vulkan->engine.attempts -= count;
-    courier_hand_back(&vulkan->courier, ended, count);
+    for (struct attempt *attempt; (attempt = attempts_pop(&vulkan->context->ended));) {
+        vulkan->backlog -= attempt->estimate;
+        vulkan->engine.attempts--;
+        attempt->done(attempt);
+    }
 }
 
 static uint64_t take_kernels_used(struct context *context)
@@ -346,16 +339,6 @@ static void free_engine(struct vulkan_engine *vulkan)
     free(vulkan);
 }
 
-static bool start_threads(struct vulkan_engine *vulkan)
-{
-    if (!courier_start(&vulkan->courier))
-        return false;
-    if (pthread_create(&vulkan->thread, NULL, drive_device, vulkan) == 0)
-        return true;
-    courier_stop(&vulkan->courier);
-    return false;
-}
-
 struct engine *vulkan_create(const struct vulkan_options *options, struct error *error)
 {
     static const struct engine_methods methods = {is_available,     cost_of_sort, estimate_latency,
@@ -378,9 +361,9 @@ struct engine *vulkan_create(const struct vulkan_options *options, struct error 
     if ((heap_create(&vulkan->heap, options, &vulkan->counters) || error_out_of_memory(error)) &&
         open_device(vulkan, error)) {
         list_kernels(vulkan);
-        if (start_threads(vulkan))
+        if (pthread_create(&vulkan->thread, NULL, drive_device, vulkan) == 0)
             return &vulkan->engine;
-        error_set(error, ERROR_BUSY, "cannot start the Vulkan engine's threads");
+        error_set(error, ERROR_BUSY, "cannot start the Vulkan engine's thread");
     }
     free_engine(vulkan);
     return NULL;
@@ -396,7 +379,6 @@ void vulkan_destroy(struct engine *engine)
     pthread_mutex_unlock(&vulkan->lock);
     pthread_cond_signal(&vulkan->woken);
     pthread_join(vulkan->thread, NULL);
-    courier_stop(&vulkan->courier);
     free_engine(vulkan);
 }
 
