@@ -291,6 +291,13 @@ def test_the_clients_quantiles_of_axes_and_groups(cpu):
     assert client.quantile(records, 0.5, group="g") == pa.table(right).to_pylist()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "datetime64[s]", "U7"])
+def test_many_distinct_keys_of_a_strided_array(cpu, dtype):
+    keys = np.random.default_rng(0).integers(0, 10**6, 4 * SIEVED).astype(dtype)[::-2]
+    distinct = argsortd.Client(cpu.url).unique(keys)
+    assert_array_equal(distinct, np.unique(keys), strict=True)
+
+
 def test_answers_land_in_shared_memory(daemon):
     client, keys = (
         argsortd.Client(daemon.url),

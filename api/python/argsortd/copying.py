@@ -77,7 +77,8 @@ def gathered(row: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
     """Like row[places]. Each key costs a cache line, and threads can wait for those together."""
     threads = threads_for(len(places) * tuning.CACHE_LINE)
     if threads == 1 or row.dtype.kind not in "biufmM":  # others hold the interpreter's lock
-        return row[places]
+        whole: NDArray[Any] = row[places]
+        return whole
     result = np.empty(len(places), row.dtype)
     targets, sources = (np.array_split(each, threads) for each in (result, places))
     crew.map(lambda i: np.copyto(targets[i], row[sources[i]]), range(threads))
