@@ -25,7 +25,7 @@ uint digits_size(uint level)
     return left == 3 ? 4 : left;
 }
 
-#define LOAD_WORDS(AT) UNROLLED(i, ITEMS) words[i] = holds(i) ? uint(AT(address, i * LANES)) : ~0u
+#define LOAD_WORDS(AT, type) UNROLLED(i, ITEMS) words[i] = holds(i) ? uint(AT(address, i * LANES)) : ~0u
 
 // Words whose low bytes are this pass's digits. The first pass takes them from the keys themselves.
 void load_digits(out uint words[ITEMS])
@@ -36,11 +36,7 @@ void load_digits(out uint words[ITEMS])
         load_tile(row.start + row.before);
         encode_tile();
         UNROLLED(i, ITEMS) words[i] = uint(keys[i]);
-    } else if (size == 4) {
-        LOAD_WORDS(U32_AT);
-    } else if (size == 2) {
-        LOAD_WORDS(U16_AT);
     } else {
-        LOAD_WORDS(U8_AT);
+        BY_SIZE(size, LOAD_WORDS);
     }
 }

@@ -46,7 +46,7 @@ void load_origins(out uint words[ITEMS])
 {
     uint64_t address = work.origins + uint64_t(row.start + row.before + position(0)) * 4;
     if (work.origins != 0)
-        LOAD_WORDS(U32_AT);
+        LOAD_WORDS(U32_AT, uint);
     else if (work.wants_keys != 0)
         load_tile_words(words);
     else

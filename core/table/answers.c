@@ -83,8 +83,7 @@ bool host_ranks(struct sorter *sorter, struct answer *answer)
 {
     struct host_sorter *host = (struct host_sorter *)sorter;
     const struct standing *standing = &host->standing;
-    struct search search = {host->workers, host->account, standing->heads, standing->size,
-                            .least = 1};
+    struct search search = host_search(host, standing->heads);
     struct runs ties = {0};
     bool ordinal = host->query->ties == TIES_ORDINAL;
     const struct rows *segments = host_segments(host);
@@ -112,9 +111,7 @@ bool host_heads(struct sorter *sorter, bool of_groups, struct heads *heads)
 {
     struct host_sorter *host = (struct host_sorter *)sorter;
     const struct standing *standing = &host->standing;
-    struct search search = {host->workers, host->account,
-                            of_groups ? standing->segment_heads : standing->heads, standing->size,
-                            .least = 1};
+    struct search search = host_search(host, of_groups ? standing->segment_heads : standing->heads);
     struct runs runs;
     if (!runs_find(&search, NULL, &runs) ||
         !(heads->positions = account_alloc(host->account, runs.rows.count * sizeof(uint32_t))))

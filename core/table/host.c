@@ -30,14 +30,14 @@ static void mark_rows(void *context, struct grain grain)
                grain.end - grain.begin);
 }
 
-static struct search search_of(const struct host_sorter *host, const uint8_t *heads)
+struct search host_search(const struct host_sorter *host, const uint8_t *heads)
 {
     return (struct search){host->workers, host->account, heads, host->standing.size, .least = 1};
 }
 
 const struct rows *host_segments(struct host_sorter *host)
 {
-    struct search search = search_of(host, host->standing.segment_heads);
+    struct search search = host_search(host, host->standing.segment_heads);
     if (!host->query->group_count)
         return &host->query->rows;
     return host->groups.places || runs_find(&search, NULL, &host->groups) ? &host->groups.rows
@@ -48,7 +48,7 @@ bool host_find_ties(struct host_sorter *host, size_t limit, bool groups_changed)
 {
     if (groups_changed)
         runs_free(host->account, &host->groups);
-    struct search search = search_of(host, host->standing.heads);
+    struct search search = host_search(host, host->standing.heads);
     struct runs found;
     search.least = 2;
     search.limit = limit;

@@ -23,6 +23,9 @@ struct host_sorter {
 // Its query, schedule and account are set. It goes on from where `from` is, if there is one.
 bool host_open(struct host_sorter *host, struct sorter *from, size_t limit);
 
+// For every run between these heads.
+struct search host_search(const struct host_sorter *host, const uint8_t *heads);
+
 // After heads were added.
 bool host_find_ties(struct host_sorter *host, size_t limit, bool groups_changed);
 

@@ -46,11 +46,11 @@ struct kernel_info pipeline_describe(const struct kernel *kernel)
     struct kernel_info info = {.key_size = kernel->key_words * (unsigned)sizeof(uint32_t),
                                .length = selects ? kernel_tile(kernel) : kernel->row,
                                .selects = selects};
-    snprintf(info.name, sizeof info.name,
-             info.length       ? "%s/%zu"
-             : kernel->watches ? "%s/watching"
-                               : "%s",
-             code_of(kernel)->array_name + strlen("spirv_"), info.length);
+    const char *shader = code_of(kernel)->array_name + strlen("spirv_");
+    if (info.length)
+        snprintf(info.name, sizeof info.name, "%s/%zu", shader, info.length);
+    else
+        snprintf(info.name, sizeof info.name, "%s%s", shader, kernel->watches ? "/watching" : "");
     return info;
 }
 
