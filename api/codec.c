@@ -33,7 +33,7 @@ bool codec_check_rows(struct exchange *exchange, size_t rows)
 static bool forbid(struct exchange *exchange, enum option option, const char *reason)
 {
     return !options_count(&exchange->options, option) ||
-           error_invalid(&exchange->job.error, "%s %s", option_name(option), reason);
+           error_option(&exchange->job.error, "%s %s", option_name(option), reason);
 }
 
 static bool check_options(struct exchange *exchange)
@@ -54,6 +54,10 @@ static bool plan_quantiles(struct exchange *exchange)
     query->quantiles = quantiles;
     query->quantile_count = 0;
     query->method = options_number(options, OPTION_METHOD, 0, METHOD_LINEAR);
+    query->picks_keys = options_number(options, OPTION_RESULT, 0, false);
+    if (query->picks_keys && !method_picks(query->method))
+        return error_option(&exchange->job.error,
+                            "result=key needs a method that picks a key: lower, higher or nearest");
     for (size_t i = 0; quantiles && i < options->count; i++)
         if (options->settings[i].option == OPTION_Q)
             quantiles[query->quantile_count++] = options->settings[i].fraction;
@@ -144,8 +148,8 @@ bool codec_plan_table(struct exchange *exchange, const struct text *names, size_
         }
     }
     return candidates == 1 ||
-           error_invalid(&exchange->job.error, "by must name the key; the columns are %s",
-                         list_columns(names, count).text);
+           error_option(&exchange->job.error, "by must name the key; the columns are %s",
+                        list_columns(names, count).text);
 }
 
 bool codec_find_column(struct exchange *exchange, const struct text *names, size_t count,
@@ -155,15 +159,16 @@ bool codec_find_column(struct exchange *exchange, const struct text *names, size
     if (found > 1)
         return error_invalid(&exchange->job.error, "%zu columns are named %s", found,
                              quote(name).text);
-    return found || error_invalid(&exchange->job.error, "there is no column %s; the columns are %s",
-                                  quote(name).text, list_columns(names, count).text);
+    return found || error_set(&exchange->job.error, ERROR_COLUMN,
+                              "there is no column %s; the columns are %s", quote(name).text,
+                              list_columns(names, count).text);
 }
 
 bool codec_match_dtype(struct exchange *exchange, struct column *column, enum dtype actual)
 {
     if (column->dtype != NO_DTYPE && column->dtype != actual)
-        return error_invalid(&exchange->job.error, "dtype is %s, but the keys are %s",
-                             dtypes[column->dtype].name, dtypes[actual].name);
+        return error_option(&exchange->job.error, "dtype is %s, but the keys are %s",
+                            dtypes[column->dtype].name, dtypes[actual].name);
     column->dtype = actual;
     return true;
 }
@@ -193,6 +198,10 @@ bool codec_reply_flat(struct exchange *exchange)
 {
     const struct answer *answer = &exchange->job.answer;
     size_t count = rows_total(&answer->rows);
+    if (answer->nulls && dtype_is_integer(answer->dtype) && memchr(answer->nulls, true, count))
+        return error_invalid(&exchange->job.error,
+                             "a row has no keys, and with result=key there is no NaN for its "
+                             "quantiles; send it as JSON or Arrow");
     if (!answer->indexing) {
         codec_reply(exchange, answer->values, answer_bytes(answer));
         return true;

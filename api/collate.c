@@ -18,10 +18,10 @@ bool collate_read(struct text value, struct text *tag, struct error *error)
     }
     struct error cause = {0};
     collator_release(collator_hold(*tag = value, &cause));
-    if (cause.kind != ERROR_INVALID)
-        return !cause.kind || error_out_of_memory(error);
-    return error_invalid(error, "collate is %s, which %s, and is not binary, nocase or natural",
-                         quote(value).text, cause.detail);
+    if (cause.code != ERROR_INVALID)
+        return !cause.code || error_out_of_memory(error);
+    return error_option(error, "collate is %s, which %s, and is not binary, nocase or natural",
+                        quote(value).text, cause.detail);
 }
 
 static struct column *values_of(struct column *column)
@@ -51,11 +51,11 @@ bool collate_plan(const struct options *options, struct query *query, struct err
         struct text tag = options_get(options, OPTION_COLLATE, key)->name;
         const char *why = tag.length ? obstacle(column, rows_total(&query->rows)) : NULL;
         if (why && given > 1 && keys > 1)
-            return error_invalid(error, "collate must be binary for %s, as it %s",
-                                 quote(options_get(options, OPTION_BY, key)->name).text, why);
+            return error_option(error, "collate must be binary for %s, as it %s",
+                                quote(options_get(options, OPTION_BY, key)->name).text, why);
         if (why && ++obstacles == keys)
-            return error_invalid(error, "collate needs a string key, but %s %s",
-                                 keys == 1 ? "the key" : "by has none: the last", why);
+            return error_option(error, "collate needs a string key, but %s %s",
+                                keys == 1 ? "the key" : "by has none: the last", why);
         if (!why && column_has_strings(values_of(column)))
             values_of(column)->collation = tag;
     }

@@ -10,22 +10,23 @@
 
 enum { HEAD_BYTES = 4 * KIB };
 
-static bool refuse_csv(struct error *error, enum error_kind kind, const char *subject)
+static bool refuse_csv(struct error *error, enum error_code code, const char *subject)
 {
-    return error_set(error, kind,
+    return error_set(error, code,
                      "%s CSV, which is not read; convert it to JSON Lines (%s) or Arrow (%s)",
                      subject, lines_codec.content_type, arrow_codec.content_type);
 }
 
-static bool refuse_parquet(struct error *error, enum error_kind kind, const char *subject)
+static bool refuse_parquet(struct error *error, enum error_code code, const char *subject)
 {
-    return error_set(error, kind, "%s Parquet, which is not read; convert it to Arrow (%s)",
+    return error_set(error, code, "%s Parquet, which is not read; convert it to Arrow (%s)",
                      subject, arrow_codec.content_type);
 }
 
 static bool redirect(struct error *error, const char *format, const char *advice, const char *label)
 {
-    return error_invalid(error, "the body looks like %s; send %s %s", format, advice, label);
+    return error_set(error, ERROR_MISLABELLED, "the body looks like %s; send %s %s", format, advice,
+                     label);
 }
 
 static bool is_parquet(struct text body)
@@ -109,7 +110,7 @@ static bool explain_text(struct exchange *exchange, struct text text)
                               : codec != &json_codec && begins_as_json(scanner))
         return redirect(error, "one JSON document", "it as", json_codec.content_type);
     if (!bracketed && is_csv(scanner.at))
-        return refuse_csv(error, ERROR_INVALID, "the body looks like");
+        return refuse_csv(error, ERROR_MISLABELLED, "the body looks like");
     return false;
 }
 
@@ -118,7 +119,7 @@ bool mislabel_explain_body(struct exchange *exchange)
     const struct codec *codec = exchange->codec;
     struct error *error = &exchange->job.error;
     struct text body = exchange->text;
-    if (error->kind != ERROR_INVALID)
+    if (!error_is_callers(error))
         return false;
 
     char copy[HEAD_BYTES + JSON_PADDING] = {0}; // as the body may be exposed
@@ -126,7 +127,7 @@ bool mislabel_explain_body(struct exchange *exchange)
     memcpy(copy, body.bytes, head.length);
     bool as_json = codec == &json_codec || codec == &lines_codec;
     if (is_parquet(body))
-        return refuse_parquet(error, ERROR_INVALID, "the body looks like");
+        return refuse_parquet(error, ERROR_MISLABELLED, "the body looks like");
     if (as_json && text_starts_with(head, "\x1f\x8b"))
         return redirect(error, "gzip", "it with", "Content-Encoding: gzip");
     if (as_json && text_starts_with(head, "\x93NUMPY"))

@@ -136,6 +136,12 @@ static bool npy_decode(struct exchange *exchange, struct text body)
     return true;
 }
 
+static bool answers_with_keys(const struct job *job)
+{
+    return job->operation->returns_keys ||
+           (job->query.picks_keys && job->answer.dtype == job->query.columns->dtype);
+}
+
 static size_t write_header(const struct exchange *exchange)
 {
     const struct job *job = &exchange->job;
@@ -151,7 +157,7 @@ static size_t write_header(const struct exchange *exchange)
         header->shape[0] = rows_total(&job->answer.rows);
         header->shape[1] = 2;
     }
-    if (!job->operation->returns_keys)
+    if (!answers_with_keys(job))
         header->descr = text_of(job->answer.dtype == DTYPE_FLOAT64 ? "<f8" : "<u4");
     return npy_write_header(header, array->reply_header);
 }
@@ -159,7 +165,7 @@ static size_t write_header(const struct exchange *exchange)
 static bool swaps_answer(const struct exchange *exchange)
 {
     const struct array *array = exchange->state;
-    return array->big_endian && exchange->job.operation->returns_keys;
+    return array->big_endian && answers_with_keys(&exchange->job);
 }
 
 static size_t npy_landing(struct exchange *exchange)

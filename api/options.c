@@ -13,6 +13,7 @@ static const char *const placements[] = {"last", "first"};
 static const char *const tie_rules[] = {"ordinal", "min", "max", "dense", "average"};
 static const char *const missing_rules[] = {"rank", "keep"};
 static const char *const methods[] = {"linear", "lower", "higher", "nearest", "midpoint"};
+static const char *const results[] = {"float64", "key"};
 
 enum value_kind { VALUE_WORD, VALUE_NUMBER, VALUE_FRACTION, VALUE_COLUMN, VALUE_COLLATION };
 
@@ -40,6 +41,7 @@ static const struct rule {
     [OPTION_MISSING] = {"missing", WORDS(missing_rules), .needs = TAKES_TIES},
     [OPTION_Q] = {"q", .kind = VALUE_FRACTION, .needs = TAKES_QUANTILES},
     [OPTION_METHOD] = {"method", WORDS(methods), .needs = TAKES_QUANTILES},
+    [OPTION_RESULT] = {"result", WORDS(results), .needs = TAKES_QUANTILES},
     [OPTION_COLS] = {"cols", .kind = VALUE_NUMBER, .least = 1},
     [OPTION_RAGGED] = {"ragged", .kind = VALUE_NUMBER},
     [OPTION_ENGINE] = {"engine", WORDS(engine_names)},
@@ -64,7 +66,7 @@ bool option_find(struct text name, enum option *option, struct error *error)
     char known[192] = "";
     for (size_t i = 0; i < OPTION_COUNT; i++)
         append_word(known, sizeof known, rules[i].name);
-    return error_invalid(error, "unknown option %s; the options are %s", quote(name).text, known);
+    return error_option(error, "unknown option %s; the options are %s", quote(name).text, known);
 }
 
 static const char *word_of(const struct rule *rule, size_t index)
@@ -84,8 +86,8 @@ static bool read_word(const struct rule *rule, struct text value, size_t *index,
     char known[160] = "";
     for (size_t i = 0; i < rule->word_count; i++)
         append_word(known, sizeof known, word_of(rule, i));
-    return error_invalid(error, "%s is %s, but must be one of %s", rule->name, quote(value).text,
-                         known);
+    return error_option(error, "%s is %s, but must be one of %s", rule->name, quote(value).text,
+                        known);
 }
 
 static bool read_number(const struct rule *rule, struct text value, size_t *number,
@@ -96,8 +98,8 @@ static bool read_number(const struct rule *rule, struct text value, size_t *numb
     if (!decimal_read(value, &decimal) ||
         !(decimal_magnitude(&decimal, &magnitude) || decimal.form == DECIMAL_INTEGER) ||
         (decimal.negative && magnitude) || magnitude < rule->least)
-        return error_invalid(error, "%s is %s, but must be a whole number, %zu or more", rule->name,
-                             quote(value).text, rule->least);
+        return error_option(error, "%s is %s, but must be a whole number, %zu or more", rule->name,
+                            quote(value).text, rule->least);
     *number = min_size(magnitude, UINT32_MAX);
     return true;
 }
@@ -108,8 +110,8 @@ static bool read_fraction(const struct rule *rule, struct text value, double *fr
     struct decimal decimal;
     *fraction = decimal_read(value, &decimal) ? decimal_double(&decimal) : -1;
     return (*fraction >= 0 && *fraction <= 1) ||
-           error_invalid(error, "%s is %s, but must be a number from 0 to 1", rule->name,
-                         quote(value).text);
+           error_option(error, "%s is %s, but must be a number from 0 to 1", rule->name,
+                        quote(value).text);
 }
 
 static bool refuse_quantiles(struct error *error)
@@ -151,7 +153,7 @@ static bool same_value(const struct setting *a, const struct setting *b)
 
 static bool refuse_conflict(enum option option, struct error *error)
 {
-    return error_invalid(error, "%s is given twice, with different values", rules[option].name);
+    return error_option(error, "%s is given twice, with different values", rules[option].name);
 }
 
 bool options_merge(struct options *options, size_t first, struct error *error)
@@ -206,8 +208,8 @@ static bool refuse_for(const struct operation *operation, const struct rule *rul
         taker = each->takes & rule->needs ? each : taker;
         takers += taker == each;
     }
-    return error_invalid(error, "%s is %s for /v1/%s", rule->name, takers == 1 ? "only" : "not",
-                         takers == 1 ? taker->name : operation->name);
+    return error_option(error, "%s is %s for /v1/%s", rule->name, takers == 1 ? "only" : "not",
+                        takers == 1 ? taker->name : operation->name);
 }
 
 bool options_check(const struct options *options, const struct operation *operation,
@@ -222,7 +224,7 @@ bool options_check(const struct options *options, const struct operation *operat
     if (counts[OPTION_Q] > QUERY_MOST_QUANTILES)
         return refuse_quantiles(error);
     if (!counts[OPTION_Q] && operation->takes & TAKES_QUANTILES)
-        return error_invalid(error, "q is needed, as in ?q=0.5 for the median");
+        return error_option(error, "q is needed, as in ?q=0.5 for the median");
     for (size_t i = 0; i < options->count; i++) {
         const struct setting *setting = &options->settings[i];
         const struct rule *rule = &rules[setting->option];
@@ -233,10 +235,10 @@ bool options_check(const struct options *options, const struct operation *operat
             (rule->per_key && count == keys))
             continue;
         if (rule->per_key && keys > 1)
-            return error_invalid(error,
-                                 "%s has %zu values for the %zu keys in by; give one for all, "
-                                 "or one for each",
-                                 rule->name, count, keys);
+            return error_option(error,
+                                "%s has %zu values for the %zu keys in by; give one for all, "
+                                "or one for each",
+                                rule->name, count, keys);
         if (!same_value(setting, options_get(options, setting->option, 0)))
             return refuse_conflict(setting->option, error);
     }

@@ -42,13 +42,13 @@ static bool raw_expect(struct exchange *exchange)
     if (!codec_plan_array(exchange))
         return false;
     if (job->query.columns[0].dtype == NO_DTYPE)
-        return error_invalid(&job->error,
-                             "raw keys need a dtype, as in ?dtype=float32 (a .npy file goes as %s)",
-                             npy_codec.content_type);
+        return error_option(&job->error,
+                            "raw keys need a dtype, as in ?dtype=float32 (a .npy file goes as %s)",
+                            npy_codec.content_type);
     if (job->query.columns[0].dtype == DTYPE_STRING)
-        return error_invalid(&job->error, "dtype string needs JSON or Arrow; raw keys are numeric");
+        return error_option(&job->error, "dtype string needs JSON or Arrow; raw keys are numeric");
     if (options_count(options, OPTION_COLS) && options_count(options, OPTION_RAGGED))
-        return error_invalid(&job->error, "cols and ragged cannot both give the shape");
+        return error_option(&job->error, "cols and ragged cannot both give the shape");
     body->lead = -lengths_size(exchange) % DEVICE_CACHE_LINE;
     return codec_check_rows(exchange, options_number(options, OPTION_RAGGED, 0, 0)) &&
            (body->expected == LENGTH_UNKNOWN || body->gzip ||
@@ -83,12 +83,12 @@ static bool raw_decode(struct exchange *exchange, struct text body)
     if (suspect && !codec_make_private(exchange, &head))
         return false;
     if (suspect && npy_is_header(head))
-        return error_invalid(&job->error, "the body is a .npy file; send it as %s",
-                             npy_codec.content_type);
+        return error_set(&job->error, ERROR_MISLABELLED, "the body is a .npy file; send it as %s",
+                         npy_codec.content_type);
     if (arrow_is_recognized(body))
-        return error_invalid(&job->error,
-                             "the body is Arrow; send an IPC stream as %s, or a file as %s",
-                             arrow_codec.content_type, arrow_file_codec.content_type);
+        return error_set(&job->error, ERROR_MISLABELLED,
+                         "the body is Arrow; send an IPC stream as %s, or a file as %s",
+                         arrow_codec.content_type, arrow_file_codec.content_type);
     if (body.length < skipped)
         return error_invalid(&job->error, "ragged needs %zu bytes of lengths, but the body has %zu",
                              skipped, body.length);

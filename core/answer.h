@@ -15,7 +15,8 @@ struct answer {
     enum indexing indexing;
     uint32_t *indices;
     bool summarizes;      // each row's results are one entry, which stands for all its keys
-    bool nullable;        // a NaN stands for null
+    bool nullable;        // a NaN stands for null,
+    bool *nulls;          // or unless the dtype is float64, these mark them
     bool whole;           // though of float64, the values are uint32 but for the nulls
     bool followed;        // its values will decide addresses, and so may not be exposed
     struct iovec landing; // where the values go if they fit; it may be a caller's memory

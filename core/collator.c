@@ -1,5 +1,6 @@
 #include "core/collator.h"
 
+#include "core/marks.h"
 #include "core/numbers.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 #include <unicode/ucol.h>
 #include <unicode/ustring.h>
 
-enum { MOST_KEPT = 16, TAG_SIZE = 64 };
+enum { MOST_KEPT = 16, TAG_SIZE = 64, LONGEST_ON_STACK = 1024 };
 
 struct collator {
     UCollator *icu; // only ever read, which ICU lets threads do at once
@@ -93,6 +94,9 @@ static bool open_icu(struct collator *collator, struct error *error)
     snprintf(locale + strlen(locale), ULOC_FULLNAME_CAPACITY, "%s", keywords);
     if (known && has_its_type(locale, &status))
         collator->icu = ucol_open(locale, &status);
+    if (collator->icu &&
+        !strstr(keywords, "colnormalization=")) // or equivalent spellings may not tie
+        ucol_setAttribute(collator->icu, UCOL_NORMALIZATION_MODE, UCOL_ON, &status);
     if (status == U_MEMORY_ALLOCATION_ERROR)
         return error_out_of_memory(error);
     return collator->icu ||
@@ -153,23 +157,41 @@ void collator_release(struct collator *collator)
     free(collator);
 }
 
+// `units` has room for twice the string's length.
+static enum collator_fault make_key(const struct collator *collator, struct text string,
+                                    UChar *units, char *key, size_t room, size_t *length)
+{
+    // ICU does not expect its input to change.
+    const char *copy = memcpy(units + string.length, string.bytes, string.length);
+    UErrorCode status = U_ZERO_ERROR;
+    int32_t count;
+    u_strFromUTF8(units, (int32_t)string.length, &count, copy, (int32_t)string.length, &status);
+    if (U_FAILURE(status))
+        return COLLATOR_NOT_UTF8;
+    UChar *cut = NULL;
+    if (marks_run_long(units, count) && !(units = cut = marks_cut_runs(units, &count)))
+        return COLLATOR_NO_MEMORY;
+    int32_t size = ucol_getSortKey(collator->icu, units, count, (uint8_t *)key,
+                                   (int32_t)min_size(room, INT32_MAX));
+    free(cut);
+    *length = (size_t)size - 1;
+    return size ? COLLATOR_SOUND : COLLATOR_NO_MEMORY;
+}
+
 enum collator_fault collator_make_key(const struct collator *collator, struct text string,
                                       char *key, size_t room, size_t *length)
 {
-    char copy[COLLATOR_LONGEST]; // ICU does not expect its input to change
-    UChar units[COLLATOR_LONGEST];
+    if (string.length <= LONGEST_ON_STACK) {
+        UChar units[2 * LONGEST_ON_STACK];
+        return make_key(collator, string, units, key, room, length);
+    }
     if (string.length > COLLATOR_LONGEST)
         return COLLATOR_TOO_LONG;
-    memcpy(copy, string.bytes, string.length);
-    UErrorCode status = U_ZERO_ERROR;
-    int32_t count;
-    u_strFromUTF8(units, COLLATOR_LONGEST, &count, copy, (int32_t)string.length, &status);
-    if (U_FAILURE(status))
-        return COLLATOR_NOT_UTF8;
-    int32_t size = ucol_getSortKey(collator->icu, units, count, (uint8_t *)key,
-                                   (int32_t)min_size(room, INT32_MAX));
-    *length = (size_t)size - 1;
-    return size ? COLLATOR_SOUND : COLLATOR_NO_MEMORY;
+    UChar *units = malloc(2 * string.length * sizeof *units);
+    enum collator_fault fault =
+        units ? make_key(collator, string, units, key, room, length) : COLLATOR_NO_MEMORY;
+    free(units);
+    return fault;
 }
 
 struct collator_version collator_version(void)

@@ -36,6 +36,12 @@ struct dtype_info {
 
 extern const struct dtype_info dtypes[DTYPE_COUNT];
 
+static inline bool dtype_is_integer(enum dtype dtype)
+{
+    return dtype < DTYPE_COUNT &&
+           (dtypes[dtype].kind == KIND_SIGNED || dtypes[dtype].kind == KIND_UNSIGNED);
+}
+
 // Bytes that belong to someone else.
 struct text {
     const char *bytes;

@@ -10,7 +10,7 @@ struct missing {
     uint64_t nan;
 };
 
-// A dictionary must have been ranked.
+// A dictionary's NaNs are missing only if it was ranked with them as nulls.
 struct missing column_missing(const struct column *column);
 
 static inline bool parts_miss(const struct parts *parts, size_t i, struct missing missing)

@@ -8,6 +8,12 @@ enum ties { TIES_ORDINAL, TIES_MIN, TIES_MAX, TIES_DENSE, TIES_AVERAGE };
 
 enum method { METHOD_LINEAR, METHOD_LOWER, METHOD_HIGHER, METHOD_NEAREST, METHOD_MIDPOINT };
 
+// Whether its quantile is one of the keys.
+static inline bool method_picks(enum method method)
+{
+    return method != METHOD_LINEAR && method != METHOD_MIDPOINT;
+}
+
 // An operation may add one column of its own.
 enum { QUERY_MOST_COLUMNS = 64, QUERY_MOST_QUANTILES = 1024 };
 
@@ -23,6 +29,7 @@ struct query {
     const double *quantiles;
     size_t quantile_count;
     enum method method;
+    bool picks_keys;    // quantiles have the key's dtype, and not float64; the method must pick
     struct text source; // a block that most of the columns' buffers lie in, if there is one
 };
 

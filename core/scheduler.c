@@ -14,8 +14,7 @@ bool schedule_check_wait(const struct schedule *schedule, struct error *error)
 {
     if (clock_now() <= schedule->patience.deadline)
         return schedule_check_wanted(schedule, error);
-    error_set(error, ERROR_BUSY, "the job waited too long for a thread");
-    return error_at_bound(error, BOUND_WAIT);
+    return error_set(error, ERROR_QUEUE_TIMEOUT, "the job waited too long for a thread");
 }
 
 static bool refuse_device(const struct schedule *schedule, enum outcome outcome,
@@ -26,7 +25,7 @@ static bool refuse_device(const struct schedule *schedule, enum outcome outcome,
         [OUTCOME_NO_MEMORY] = "it has no memory for this job",
         [OUTCOME_LOST] = "its device failed during this job",
     };
-    return error_set(error, ERROR_BUSY,
+    return error_set(error, ERROR_ENGINE,
                      "the %s engine is unavailable: %s; engine=auto would use the CPU",
                      engine_names[schedule->engine],
                      schedule->scheduler->device ? causes[outcome] : "no device is in use");
@@ -185,7 +184,7 @@ void schedule_credit_device(struct schedule *schedule, size_t keys)
 
 bool schedule_may_start_afresh(struct schedule *schedule, struct account *account)
 {
-    if (account->error->kind || !schedule_check_wanted(schedule, account->error) ||
+    if (account->error->code || !schedule_check_wanted(schedule, account->error) ||
         !account_check_sound(account))
         return false;
     if (!names_device(schedule))
@@ -213,7 +212,7 @@ enum slab_kind schedule_memory_for_results(const struct schedule *schedule, cons
 
 bool schedule_must_settle(const struct schedule *schedule, const struct account *account)
 {
-    return account->imports && schedule->scheduler->device->attempts > 0;
+    return account_is_in_reach(account) && schedule->scheduler->device->attempts > 0;
 }
 
 static void end_settling(struct attempt *attempt)

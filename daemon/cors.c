@@ -2,6 +2,7 @@
 
 #include "api/text.h"
 
+#include <arpa/inet.h>
 #include <strings.h>
 
 #define PREFLIGHT_SECONDS "600"
@@ -72,6 +73,45 @@ static const char *grant(const char *origins, const char *origin)
 bool cors_allows(const char *origins, const char *origin)
 {
     return grant(origins, origin);
+}
+
+// Of an origin, or of a Host header.
+static struct text host_of(const char *text)
+{
+    const char *scheme_end = strstr(text, "://"), *host = scheme_end ? scheme_end + 3 : text;
+    return *host == '[' ? (struct text){host + 1, strcspn(host + 1, "]")}
+                        : (struct text){host, strcspn(host, ":")};
+}
+
+static bool is_loopback_name(struct text host)
+{
+    char name[INET_ADDRSTRLEN] = "";
+    struct in_addr address;
+    if (host.length < sizeof name)
+        memcpy(name, host.bytes, host.length);
+    if (inet_pton(AF_INET, name, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return !strcmp(name, "::1") || !strcmp(name, "localhost") || drop_suffix(&host, ".localhost");
+}
+
+// Browsers send Sec-Fetch-Site only to HTTPS and to loopback names.
+static bool is_cross_site(const struct headers *headers)
+{
+    const char *site = headers->values[HEADER_FETCH_SITE], *origin = headers->values[HEADER_ORIGIN];
+    const char *host = headers->values[HEADER_HOST];
+    if (site || !origin)
+        return site && !strcasecmp(site, "cross-site");
+    return !host || !text_equal(host_of(origin), host_of(host));
+}
+
+// Anyone can point a name of their own at 127.0.0.1, and their page is then of the same site.
+bool cors_admits_job(const char *origins, const struct headers *headers, bool on_loopback)
+{
+    const char *origin = headers->values[HEADER_ORIGIN];
+    if (origins && grant(origins, origin))
+        return true;
+    return !is_cross_site(headers) &&
+           (!origin || !on_loopback || is_loopback_name(host_of(origin)));
 }
 
 static const char *header(struct MHD_Connection *handle, const char *name)

@@ -3,9 +3,7 @@
 #ifndef DAEMON_CORS_H
 #define DAEMON_CORS_H
 
-#include "core/error.h"
-
-#include <microhttpd.h>
+#include "daemon/headers.h"
 
 bool cors_check_origins(const char *origins, struct error *error);
 
@@ -13,6 +11,9 @@ bool cors_check_origins(const char *origins, struct error *error);
 const char *cors_preflight_origin(const char *origins, struct MHD_Connection *handle,
                                   const char *method);
 bool cors_allows(const char *origins, const char *origin);
+
+// Whether the request is from no web page, from the daemon's own site, or from one of `origins`.
+bool cors_admits_job(const char *origins, const struct headers *headers, bool on_loopback);
 
 void cors_add_headers(const char *origins, struct MHD_Connection *handle, bool is_preflight,
                       struct MHD_Response *response);

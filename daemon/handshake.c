@@ -91,6 +91,12 @@ static bool is_done(struct handshake *handshake)
 }
 
 // Passes on the result of a socket call, and its errno.
+//
+// libmicrohttpd documents suspension only from an access handler or a content reader, and calls
+// neither during a handshake. This is as safe as those. GnuTLS is called on the connection's I/O
+// thread, from the same place in the event loop and with none of the library's locks held. After it
+// returns, as after those, the library looks whether the connection is suspended before it touches
+// its epoll state, and has already chosen the next connection to visit.
 static ssize_t suspend_if_blocked(struct handshake *handshake, ssize_t result, uint32_t events)
 {
     if (result >= 0 || errno != EAGAIN)

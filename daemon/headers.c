@@ -2,6 +2,7 @@
 
 #include "api/body.h"
 #include "api/text.h"
+#include "core/numbers.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -9,15 +10,32 @@
 #include <sys/random.h>
 
 static const char *const names[HEADERS] = {
-    "Content-Type", "Content-Length", "Content-Encoding", "Transfer-Encoding",
-    "Expect",       "Authorization",  "X-Request-Id",
+    "Content-Type",  "Content-Length", "Content-Encoding", "Transfer-Encoding", "Expect",
+    "Authorization", "Host",           "Origin",           "Sec-Fetch-Site",    "X-Request-Id",
 };
+
+// libmicrohttpd 0.9.75 keeps a space before the colon in the name, and joins a folded line to it.
+static bool is_well_formed(struct text name, struct text value)
+{
+    for (size_t i = 0; i < name.length; i++)
+        if (!isalnum((uint8_t)name.bytes[i]) && !strchr("!#$%&'*+-.^_`|~", name.bytes[i]))
+            return false;
+    const char *framing[] = {names[HEADER_CONTENT_LENGTH], names[HEADER_TRANSFER_ENCODING]};
+    for (size_t i = 0; i < COUNT_OF(framing); i++)
+        if (name.length > strlen(framing[i]) &&
+            !strncasecmp(name.bytes, framing[i], strlen(framing[i])) &&
+            name.bytes[strlen(framing[i])] != '-')
+            return false;
+    return name.length && !(value.length && memchr(value.bytes, '\r', value.length));
+}
 
 static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const char *name,
                                    size_t length, const char *value, size_t value_length)
 {
-    (void)kind, (void)value_length;
+    (void)kind;
     struct headers *headers = context;
+    if (!is_well_formed((struct text){name, length}, (struct text){value, value_length}))
+        headers->malformed = (struct text){name, length};
     for (size_t i = 0; value && i < HEADERS; i++) {
         if (!text_equal_folded((struct text){name, length}, names[i]))
             continue;
@@ -36,15 +54,22 @@ bool headers_read(struct MHD_Connection *handle, struct headers *headers, struct
     const char *length = headers->values[HEADER_CONTENT_LENGTH];
     const char *coding = headers->values[HEADER_TRANSFER_ENCODING];
     headers->length = coding ? LENGTH_UNKNOWN : length ? strtoull(length, NULL, 10) : 0;
+    if (headers->malformed.bytes)
+        return error_set(
+            error, ERROR_HTTP,
+            "the header %s is malformed: it must be one line, with no space before its colon",
+            quote(headers->malformed).text);
     if (headers->conflict)
-        return error_invalid(error, "%s is given twice, with different values", headers->conflict);
+        return error_set(error, ERROR_HTTP, "%s is given twice, with different values",
+                         headers->conflict);
     if (coding && strcasecmp(coding, "chunked") != 0)
-        return error_invalid(error, "Transfer-Encoding is %s, but only chunked is read",
-                             quote(text_of(coding)).text);
+        return error_set(error, ERROR_HTTP, "Transfer-Encoding is %s, but only chunked is read",
+                         quote(text_of(coding)).text);
     if (!coding && headers->length == LENGTH_UNKNOWN)
         return error_set(error, ERROR_TOO_LARGE, "Content-Length is beyond any limit");
     return !coding || !length ||
-           error_invalid(error, "Content-Length and Transfer-Encoding cannot both be given");
+           error_set(error, ERROR_HTTP,
+                     "Content-Length and Transfer-Encoding cannot both be given");
 }
 
 const char *headers_token(const struct headers *headers)

@@ -14,6 +14,9 @@ enum header {
     HEADER_TRANSFER_ENCODING,
     HEADER_EXPECT,
     HEADER_AUTHORIZATION,
+    HEADER_HOST,
+    HEADER_ORIGIN,
+    HEADER_FETCH_SITE,
     HEADER_REQUEST_ID,
     HEADERS,
 };
@@ -23,6 +26,7 @@ enum { REQUEST_ID_SIZE = 129 };
 struct headers {
     const char *values[HEADERS]; // NULL if absent
     const char *conflict;        // the name of one that is repeated with another value
+    struct text malformed;       // the name of one that another reader could take otherwise
     size_t length;               // of the body, or LENGTH_UNKNOWN
 };
 

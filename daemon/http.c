@@ -35,23 +35,38 @@ static bool check_route(struct request *request, const struct headers *headers, 
     bool is_public = route_is_public(request->route) ||
                      (request->route == ROUTE_METRICS && admin && server->config.public_metrics);
     if (!is_public && !server_admits(server, headers_token(headers)))
-        return request_refuse(request, MHD_HTTP_UNAUTHORIZED, "%s",
+        return request_refuse(request, ERROR_UNAUTHORIZED, "%s",
                               headers->values[HEADER_AUTHORIZATION]
                                   ? "the bearer token is not this daemon's"
                                   : "this daemon needs the header Authorization: Bearer TOKEN");
     if (request->route == ROUTE_UNKNOWN)
-        return request_refuse(request, MHD_HTTP_NOT_FOUND,
+        return request_refuse(request, ERROR_ROUTE,
                               "there is no route %s; jobs go to /v1/argsort, /v1/sort, /v1/rank, "
                               "/v1/unique and /v1/quantile",
                               quote(text_of(path)).text);
     if (job && admin)
-        return request_refuse(request, MHD_HTTP_NOT_FOUND,
+        return request_refuse(request, ERROR_ROUTE,
                               "this is the admin listener; jobs go to the address of --listen");
     if (job ? strcmp(method, "POST") != 0
             : strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        return request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "%s takes %s, not %s", path,
+        return request_refuse(request, ERROR_METHOD, "%s takes %s, not %s", path,
                               job ? "POST" : "GET", quote(text_of(method)).text);
     return true;
+}
+
+// A browser sends a simple POST for any page, with no preflight. A token would keep that out.
+static bool check_page(struct request *request, const struct headers *headers)
+{
+    const struct server *server = request->server;
+    const char *origin = headers->values[HEADER_ORIGIN];
+    const struct listener *listener = server->listener; // NULL for a moment, as it starts
+    const struct address *address = listener ? listener_address(listener) : NULL;
+    return server->config.token_file || !address ||
+           cors_admits_job(server->config.cors_origin, headers,
+                           address->is_local && !address->is_unix) ||
+           request_refuse(request, ERROR_ORIGIN,
+                          "a web page at %s may not run jobs; name its origin in --cors-origin",
+                          quote(text_of(origin ? origin : "another site")).text);
 }
 
 // A preflight carries no token, and is no job.
@@ -63,10 +78,11 @@ static bool accept_request(struct request *request, const struct headers *header
     request->is_preflight = origin;
     if (origin)
         return cors_allows(origins, origin) ||
-               request_refuse(request, MHD_HTTP_FORBIDDEN, "the origin %s is not in --cors-origin",
+               request_refuse(request, ERROR_ORIGIN, "the origin %s is not in --cors-origin",
                               quote(text_of(origin)).text);
     return check_route(request, headers, path, method, admin) &&
-           (!route_is_job(request->route) || jobs_accept(request, headers));
+           (!route_is_job(request->route) ||
+            (check_page(request, headers) && jobs_accept(request, headers)));
 }
 
 static enum MHD_Result begin(struct request *request, const char *path, const char *method,
@@ -77,7 +93,6 @@ static enum MHD_Result begin(struct request *request, const char *path, const ch
     request->route = route_find(path);
     request->began = request->stage_began = clock_now();
     request->connection->deadline = request->began + server->config.pace.stall_timeout;
-    request->connection->uploading = true;
     exchange_open(&request->exchange, &server->service,
                   route_is_job(request->route) ? &operations[request->route] : NULL);
 
@@ -96,15 +111,15 @@ static enum MHD_Result receive(struct request *request, const char *bytes, size_
 {
     request_note_progress(request, size);
     request->received += size;
-    if (request->accepted && !request->refusal && jobs_receive(request, bytes, size))
+    if (request->accepted && !request->refused && jobs_receive(request, bytes, size))
         return MHD_YES;
     return request->received <= request->server->config.max_body + MOST_OVERRUN ? MHD_YES : MHD_NO;
 }
 
 // Called with the headers, with each part of the body, at its end, and after each resumption.
 static enum MHD_Result handle(struct server *server, struct MHD_Connection *handle,
-                              const char *path, const char *method, const char *bytes, size_t *size,
-                              void **state, bool admin)
+                              const char *path, const char *method, const char *version,
+                              const char *bytes, size_t *size, void **state, bool admin)
 {
     struct request *request = *state;
     if (!request) {
@@ -115,6 +130,7 @@ static enum MHD_Result handle(struct server *server, struct MHD_Connection *hand
         request->server = server;
         request->handle = handle;
         request->connection = connection;
+        connection->takes_interim = strcmp(version, MHD_HTTP_VERSION_1_0) != 0;
         return begin(request, path_of(path), method, admin);
     }
     if (*size) {
@@ -122,8 +138,7 @@ static enum MHD_Result handle(struct server *server, struct MHD_Connection *hand
         *size = 0;
         return receive(request, bytes, received);
     }
-    request->connection->uploading = false;
-    if (request->refusal)
+    if (request->refused)
         return request_reply_refusal(request);
     if (request->is_preflight)
         return request_reply_empty(request);
@@ -134,16 +149,14 @@ static enum MHD_Result handle_main(void *server, struct MHD_Connection *connecti
                                    const char *path, const char *method, const char *version,
                                    const char *bytes, size_t *size, void **state)
 {
-    (void)version;
-    return handle(server, connection, path, method, bytes, size, state, false);
+    return handle(server, connection, path, method, version, bytes, size, state, false);
 }
 
 static enum MHD_Result handle_admin(void *server, struct MHD_Connection *connection,
                                     const char *path, const char *method, const char *version,
                                     const char *bytes, size_t *size, void **state)
 {
-    (void)version;
-    return handle(server, connection, path, method, bytes, size, state, true);
+    return handle(server, connection, path, method, version, bytes, size, state, true);
 }
 
 static void log_request(const struct request *request, unsigned status)
@@ -159,7 +172,8 @@ static void log_request(const struct request *request, unsigned status)
     int64_t microseconds = (request->stage_began - request->began) / MICROSECOND;
     cJSON_AddNumberToObject(line, "ms", (double)microseconds / 1000);
     cJSON_AddNumberToObject(line, "bytes", (double)request->exchange.body.size);
-    if (request->refusal) {
+    if (request->refused) {
+        cJSON_AddStringToObject(line, "code", error_infos[job->error.code].name);
         cJSON_AddStringToObject(line, "detail", job->error.detail);
     } else if (request->encoded) {
         cJSON_AddStringToObject(line, "engine", engine_names[schedule_engine_used(&job->schedule)]);
@@ -178,8 +192,8 @@ static void complete(void *context, struct MHD_Connection *handle, void **state,
     request_end_stage(request, STAGE_DOWNLOAD);
     bool late = code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED || request->connection->expired;
     unsigned status = request->status;
-    if (!status || (code != MHD_REQUEST_TERMINATED_COMPLETED_OK && !request->refusal))
-        status = late ? MHD_HTTP_REQUEST_TIMEOUT : STATUS_HUNG_UP;
+    if (!status || (code != MHD_REQUEST_TERMINATED_COMPLETED_OK && !request->refused))
+        status = error_infos[late ? ERROR_STALLED : ERROR_CANCELLED].status;
     metrics_count_request(server->metrics, request->route, status);
     log_request(request, status);
     if (request->accepted)

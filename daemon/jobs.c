@@ -23,20 +23,17 @@ static bool add_option(struct query_string *query, struct text name, struct text
     return false;
 }
 
-static enum MHD_Result add_argument(void *query, enum MHD_ValueKind kind, const char *name,
-                                    size_t name_length, const char *value, size_t value_length)
+static bool add_options(struct query_string *query, char *rest)
 {
-    (void)kind;
-    bool stray = !name_length && !value; // as in ?a=1&&b=2
-    return stray || add_option(query, (struct text){name, name_length},
-                               (struct text){value ? value : "", value_length})
-               ? MHD_YES
-               : MHD_NO;
+    for (struct text name, value; query_next(&rest, &name, &value);)
+        if (!add_option(query, name, value))
+            return false;
+    return true;
 }
 
 static bool refuse_body(struct exchange *exchange)
 {
-    return error_invalid(&exchange->job.error, "input stands for the body, which must be empty");
+    return error_option(&exchange->job.error, "input stands for the body, which must be empty");
 }
 
 static bool claim_memory(struct request *request)
@@ -55,8 +52,8 @@ static bool admit(struct request *request, const struct headers *headers)
         return error_set(error, ERROR_BUSY, "more than --max-connections (%zu) are open",
                          server->config.max_connections);
     struct query_string query = {.exchange = exchange};
-    MHD_get_connection_values_n(request->handle, MHD_GET_ARGUMENT_KIND, add_argument, &query);
-    if (error->kind || !ranges_lend(&query.ranges, &server->regions, exchange))
+    if (!add_options(&query, query_reveal(&request->connection->query)) ||
+        !ranges_lend(&query.ranges, &server->regions, exchange))
         return false;
     size_t length = headers->length;
     if (exchange->input.bytes) {
@@ -80,7 +77,7 @@ bool jobs_accept(struct request *request, const struct headers *headers)
     if (request->accepted)
         return admit(request, headers) || request_fail(request);
     server->jobs--;
-    return request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the daemon is %s",
+    return request_refuse(request, ERROR_NOT_READY, "the daemon is %s",
                           state == SERVER_STARTING ? "starting" : "draining");
 }
 
@@ -96,7 +93,7 @@ bool jobs_receive(struct request *request, const char *bytes, size_t size)
 static void encode(struct request *request)
 {
     struct exchange *exchange = &request->exchange;
-    if (exchange->job.error.kind)
+    if (exchange->job.error.code)
         return;
     request->stage_began = clock_now();
     request->encoded = exchange_encode(exchange);
@@ -175,32 +172,45 @@ static bool work_briefly(struct request *request)
     return true;
 }
 
+// libmicrohttpd 0.9.75 resumes a connection by doing what it last waited for. Were that a read, it
+// would find the end of a half-closed caller's input, and hang up. A call of the handler that does
+// nothing is repeated at once, and leaves it waiting for the handler.
+static bool must_yield(struct request *request)
+{
+    bool must = !request->yielded;
+    request->yielded = true;
+    return must;
+}
+
 static void suspend(struct request *request)
 {
     request->connection->deadline = NO_DEADLINE;
-    request->connection->watched = true;
+    connection_watch(request->connection, true);
     MHD_suspend_connection(request->handle);
 }
 
-// False if the job is still under way, and is no longer this thread's to touch.
+// True if the job is over, without another thread's help.
 static bool start(struct request *request)
 {
-    struct job *job = &request->exchange.job;
-    request->started = true;
     if (request->ticket.length == LENGTH_UNKNOWN) {
         request->ticket.length = request->received;
         exchange_guess(&request->exchange);
     }
     request_end_stage(request, STAGE_UPLOAD);
-    bool brief = exchange_reads_briefly(&request->exchange);
-    if (!claim_memory(request) || (brief && work_briefly(request)))
-        return true;
-    job->schedule.patience.cancelled = &request->connection->hung_up;
+    return !claim_memory(request) ||
+           (exchange_reads_briefly(&request->exchange) && work_briefly(request));
+}
+
+// The job is then no longer this thread's to touch.
+static void hand_off(struct request *request)
+{
+    struct exchange *exchange = &request->exchange;
+    request->needs_hand_off = false;
+    exchange->job.schedule.patience.cancelled = &request->connection->hung_up;
     suspend(request);
-    if (!brief || !exchange_ends_briefly(&request->exchange) ||
-        !job_submit(job, leave_device, request))
+    if (exchange->progress != ALL_READ || !exchange_ends_briefly(exchange) ||
+        !job_submit(&exchange->job, leave_device, request))
         post(request);
-    return false;
 }
 
 // What came of importable memory waits for the device to settle. An exposed reply does so at its
@@ -214,20 +224,30 @@ static bool must_settle(const struct request *request)
 enum MHD_Result jobs_advance(struct request *request)
 {
     struct job *job = &request->exchange.job;
-    if (!request->started && !start(request))
+    if (!request->started) {
+        request->started = true;
+        request->needs_hand_off = !start(request);
+    }
+    if (request->needs_hand_off) {
+        if (!must_yield(request))
+            hand_off(request);
         return MHD_YES;
-    request->connection->watched = false;
+    }
+    if (request->yielded)
+        connection_watch(request->connection, false);
     if (!request->encoded)
         encode(request);
     if (must_settle(request)) {
-        suspend(request);
-        request_settle(request);
+        if (!must_yield(request)) {
+            suspend(request);
+            request_settle(request);
+        }
         return MHD_YES;
     }
     if (account_check_sound(&job->account) && request->encoded)
         return reply_send(request);
     request_fail(request);
-    return request->refusal == STATUS_HUNG_UP ? MHD_NO : request_reply_refusal(request);
+    return job->error.code == ERROR_CANCELLED ? MHD_NO : request_reply_refusal(request);
 }
 
 // The pool may have refused it early in its growth, so it is taken to need twice what it had.
@@ -236,7 +256,7 @@ static void remember_if_crowded_out(struct request *request)
     const struct exchange *exchange = &request->exchange;
     const struct job *job = &exchange->job;
     size_t length = request->ticket.length;
-    if (job->error.kind == ERROR_BUSY && job->error.bound == BOUND_MEMORY)
+    if (job->error.code == ERROR_MEMORY_BUSY)
         admission_note_refusal(&request->server->admission,
                                length == LENGTH_UNKNOWN ? request->received : length,
                                max_size(exchange_footprint(exchange), 2 * job->account.refused));

@@ -4,7 +4,6 @@
 #include "daemon/problem.h"
 
 #include <errno.h>
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -36,8 +35,12 @@ static void stop_reading(const struct lender *lender)
         continue;
 }
 
+// The line goes out first, so that whoever finds the region gone can read why.
 void lender_close(struct lender *lender, struct regions *regions)
 {
+    struct error error;
+    if (lender->region && !region_check_sound(lender->region, &error))
+        lender_refuse(lender, error.code, error.detail);
     if (lender->region)
         regions_end(regions, lender->region);
     drop_greeting(lender);
@@ -53,15 +56,16 @@ static bool send_line(const struct lender *lender, const char *text)
                    MSG_NOSIGNAL) > 0;
 }
 
-bool lender_refuse(const struct lender *lender, unsigned status, const char *detail)
+bool lender_refuse(const struct lender *lender, enum error_code code, const char *detail)
 {
-    char *problem = problem_print(status, detail);
+    char *problem = problem_print(code, detail);
     if (problem)
         send_line(lender, problem);
     cJSON_free(problem);
-    cJSON *line = log_begin_rationed(LEVEL_INFO, "a region was refused");
+    cJSON *line = log_begin_rationed(LEVEL_INFO, lender->region ? "a region was ended"
+                                                                : "a region was refused");
     if (line) {
-        cJSON_AddNumberToObject(line, "status", status);
+        cJSON_AddNumberToObject(line, "status", error_infos[code].status);
         cJSON_AddStringToObject(line, "detail", detail);
         log_end(line);
     }
@@ -90,7 +94,7 @@ static ssize_t receive(struct lender *lender)
     return size;
 }
 
-static bool check_line(const struct lender *lender, struct server *server)
+static bool check_line(const struct lender *lender, struct server *server, bool *direct)
 {
     cJSON *greeting = cJSON_ParseWithOpts(lender->line, NULL, true);
     const cJSON *field = cJSON_GetObjectItemCaseSensitive(greeting, "token");
@@ -98,27 +102,28 @@ static bool check_line(const struct lender *lender, struct server *server)
     bool formed = strlen(lender->line) == lender->length && cJSON_IsObject(greeting) &&
                   (!field || sent || cJSON_IsNull(field));
     bool allowed = server_admits(server, sent);
+    *direct = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(greeting, "direct"));
     cJSON_Delete(greeting);
     if (!formed)
-        return lender_refuse(lender, MHD_HTTP_BAD_REQUEST,
-                             "the line must be {} or {\"token\":\"TOKEN\"}");
-    return allowed || lender_refuse(lender, MHD_HTTP_UNAUTHORIZED,
+        return lender_refuse(lender, ERROR_INVALID, "the line must be {} or {\"token\":\"TOKEN\"}");
+    return allowed || lender_refuse(lender, ERROR_UNAUTHORIZED,
                                     "the line's token is missing, or is not this daemon's");
 }
 
 static bool answer(struct lender *lender, struct server *server)
 {
-    if (!check_line(lender, server))
+    bool direct;
+    if (!check_line(lender, server, &direct))
         return false;
     if (lender->memfd < 0 || lender->too_many)
-        return lender_refuse(lender, MHD_HTTP_BAD_REQUEST,
+        return lender_refuse(lender, ERROR_INVALID,
                              "exactly one descriptor must come with the line, by SCM_RIGHTS");
     if (server->state == SERVER_DRAINING)
-        return lender_refuse(lender, MHD_HTTP_SERVICE_UNAVAILABLE, "the daemon is draining");
+        return lender_refuse(lender, ERROR_NOT_READY, "the daemon is draining");
     struct error error;
-    lender->region = regions_add(&server->regions, lender->memfd, &error);
+    lender->region = regions_add(&server->regions, lender->memfd, direct, &error);
     if (!lender->region)
-        return lender_refuse(lender, problem_status(error.kind), error.detail);
+        return lender_refuse(lender, error.code, error.detail);
     drop_greeting(lender);
     stop_reading(lender);
     char text[128];
@@ -134,12 +139,12 @@ bool lender_listen(struct lender *lender, struct server *server)
         return errno == EAGAIN || errno == EINTR;
     if (size == 0)
         return lender->length &&
-               lender_refuse(lender, MHD_HTTP_BAD_REQUEST, "the line must end with a newline");
+               lender_refuse(lender, ERROR_INVALID, "the line must end with a newline");
     char *end = memchr(lender->line + lender->length, '\n', (size_t)size);
     lender->length += (size_t)size;
     if (!end)
         return lender->length < LENDER_LONGEST_LINE ||
-               lender_refuse(lender, MHD_HTTP_BAD_REQUEST, "the line is longer than 4,096 bytes");
+               lender_refuse(lender, ERROR_INVALID, "the line is longer than 4,096 bytes");
     *end = '\0';
     lender->length = (size_t)(end - lender->line);
     return answer(lender, server);

@@ -25,6 +25,6 @@ void lender_close(struct lender *lender, struct regions *regions);
 bool lender_listen(struct lender *lender, struct server *server);
 
 // Returns false.
-bool lender_refuse(const struct lender *lender, unsigned status, const char *detail);
+bool lender_refuse(const struct lender *lender, enum error_code code, const char *detail);
 
 #endif

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 // libmicrohttpd zeroes all of this for every request, and reads a body in halves of it.
@@ -71,6 +72,7 @@ static struct connection *open_connection(struct listener *listener, struct MHD_
                                       .surplus = surplus,
                                       .is_unix = is_unix,
                                       .socket = socket,
+                                      .watch_lock = PTHREAD_MUTEX_INITIALIZER,
                                       .most_unseen = most_unseen,
                                       .next = listener->connections};
     if (listener->connections)
@@ -82,6 +84,13 @@ static struct connection *open_connection(struct listener *listener, struct MHD_
         handshake_begin(&connection->handshake, listener->waker, handle, socket);
     }
     return connection;
+}
+
+// As when libmicrohttpd has itself refused a request that is too long.
+static bool has_unread_bytes(int socket)
+{
+    int count;
+    return ioctl(socket, FIONREAD, &count) == 0 && count > 0;
 }
 
 // This precedes the closing of the socket, so a sweep never meets a reused descriptor.
@@ -97,7 +106,7 @@ static void close_connection(struct io_thread *thread, struct connection *connec
         connection->next->previous = connection->previous;
     listener->count--;
     pthread_mutex_unlock(&listener->lock);
-    if (connection->linger)
+    if (connection->linger || has_unread_bytes(connection->socket))
         linger_add(listener->linger, connection->socket);
     free(connection);
 }
@@ -115,6 +124,16 @@ static void notify(void *context, struct MHD_Connection *handle, void **connecti
     thread->load--;
     if (*connection)
         close_connection(thread, *connection);
+}
+
+static void *take_query(void *context, const char *target, struct MHD_Connection *handle)
+{
+    (void)context;
+    struct hidden_query query = query_hide((char *)target);
+    struct connection *connection = connection_of(handle);
+    if (connection)
+        connection->query = query;
+    return NULL;
 }
 
 static void sleep_for(int64_t time)
@@ -223,6 +242,7 @@ static bool start_thread(struct listener *listener, struct io_thread *thread)
     thread->daemon = MHD_start_daemon(flags, 0, NULL, NULL, options->handle, options->context,
         MHD_OPTION_NOTIFY_COMPLETED, options->complete, options->context,
         MHD_OPTION_NOTIFY_CONNECTION, notify, thread,
+        MHD_OPTION_URI_LOG_CALLBACK, take_query, NULL,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
         MHD_OPTION_CONNECTION_LIMIT, UINT_MAX, // deal() keeps the limit
         MHD_OPTION_ARRAY, options->certificate ? tls : &tls[COUNT_OF(tls) - 1],
@@ -285,10 +305,8 @@ void listener_close(struct listener *listener)
 
 void listener_sweep(struct listener *listener)
 {
-    int64_t now = clock_now();
     pthread_mutex_lock(&listener->lock);
-    for (struct connection *each = listener->connections; each; each = each->next)
-        sweep_connection(each, &listener->options.pace, now);
+    sweep_connections(listener->connections, &listener->options.pace);
     pthread_mutex_unlock(&listener->lock);
 }
 

@@ -6,8 +6,10 @@
 #include "daemon/certificate.h"
 #include "daemon/handshake.h"
 #include "daemon/pace.h"
+#include "daemon/query.h"
 
 #include <microhttpd.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -39,16 +41,19 @@ struct listener_options {
 struct connection {
     _Atomic int64_t deadline; // listener_sweep closes it after this
     atomic_bool expired;      // the listener has closed it
-    atomic_bool uploading;
-    atomic_bool watched; // the handler sets it while a job's connection is suspended
     atomic_bool hung_up; // listener_sweep found the watched peer gone, and not just half-closed
     bool surplus;        // it is past max_connections, and is fit only for probes
     bool linger;         // the client may still be sending when it is closed
-    bool sent_urgent;    // the sweep's own
     bool is_unix;
     int socket;
     int64_t opened;
     size_t most_unseen; // as download_most_unseen says
+    struct hidden_query query;
+
+    pthread_mutex_t watch_lock; // held while the sweep writes to a watched connection
+    atomic_bool watched;
+    bool takes_interim; // its request may yet be sent a 100 Continue
+
     struct download download;
     struct certificate *certificate;
     struct handshake handshake;
@@ -64,6 +69,15 @@ void listener_close(struct listener *listener);
 void listener_sweep(struct listener *listener);
 size_t listener_connections(const struct listener *listener);
 const struct address *listener_address(const struct listener *listener);
+
+// On while a job's connection is suspended, before its reply has begun. The sweep then finds out
+// whether the peer has gone.
+static inline void connection_watch(struct connection *connection, bool on)
+{
+    pthread_mutex_lock(&connection->watch_lock);
+    connection->watched = on;
+    pthread_mutex_unlock(&connection->watch_lock);
+}
 
 // NULL if there was no memory for it.
 struct connection *connection_of(struct MHD_Connection *handle);

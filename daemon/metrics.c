@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 static const unsigned statuses[] = {
-    200, 204, 400, 401, 403, 404, 405, 408, 410, 413, 415, STATUS_HUNG_UP, 503, 500};
+    200, 204, 400, 401, 403, 404, 405, 408, 410, 413, 415, 499, 503, 500};
 static const char *const stage_names[STAGES] = {"upload", "queue",    "decode", "sort",
                                                 "encode", "download", "total"};
 static const double latency_bounds[] = {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01,

@@ -107,6 +107,6 @@ enum MHD_Result pages_reply(struct request *request)
     const char *cause = trouble(request->server, request->route);
     if (!cause)
         return request_reply_text(request, "text/plain", text_of("ok\n"));
-    request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", cause);
+    request_refuse(request, ERROR_NOT_READY, "%s", cause);
     return request_reply_refusal(request);
 }

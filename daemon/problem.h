@@ -4,11 +4,7 @@
 
 #include "core/error.h"
 
-enum { STATUS_HUNG_UP = 499 }; // never sent; nginx logs the same
-
-unsigned problem_status(enum error_kind kind);
-
 // For cJSON_free; NULL for want of memory.
-char *problem_print(unsigned status, const char *detail);
+char *problem_print(enum error_code code, const char *detail);
 
 #endif

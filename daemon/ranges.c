@@ -18,7 +18,7 @@ size_t range_named(struct text name)
 bool ranges_add(struct ranges *ranges, size_t which, struct text value, struct error *error)
 {
     if (ranges->values[which].bytes && !text_equal(ranges->values[which], value))
-        return error_invalid(error, "%s is given twice, with different values", names[which]);
+        return error_option(error, "%s is given twice, with different values", names[which]);
     ranges->values[which] = value;
     return true;
 }
@@ -42,16 +42,19 @@ static bool lend(struct text id, size_t which, struct regions *regions, struct a
     uint64_t offset, length;
     if (!take_number(&id, &length) || !take_number(&id, &offset) || !id.length ||
         memchr(id.bytes, ':', id.length))
-        return error_invalid(account->error, "%s must be ID:OFFSET:%s, in whole numbers of bytes",
-                             names[which], which == RANGE_INPUT ? "LENGTH" : "CAPACITY");
-    const struct buffer *buffer = account->lent[which] = regions_find(regions, id);
-    if (!buffer)
-        return error_set(account->error, ERROR_GONE,
-                         "%s names a region that this daemon does not hold; lend fresh memory",
-                         names[which]);
+        return error_option(account->error, "%s must be ID:OFFSET:%s, in whole numbers of bytes",
+                            names[which], which == RANGE_INPUT ? "LENGTH" : "CAPACITY");
+    const struct buffer *buffer = account->lent[which] = regions_find(regions, id, account->error);
+    if (!buffer) {
+        error_append(account->error, which == RANGE_INPUT ? "; lend fresh memory for input"
+                                                          : "; lend fresh memory for output");
+        return false;
+    }
+    if (which == RANGE_INPUT)
+        buffer->slab->withheld = false;
     if (offset > buffer->capacity || length > buffer->capacity - offset)
-        return error_invalid(account->error, "%s goes past the end of its region, of %zu bytes",
-                             names[which], buffer->capacity);
+        return error_option(account->error, "%s goes past the end of its region, of %zu bytes",
+                            names[which], buffer->capacity);
     *range = (struct iovec){buffer_data(buffer) + offset, length};
     return true;
 }
@@ -74,5 +77,5 @@ bool ranges_lend(const struct ranges *ranges, struct regions *regions, struct ex
     exchange->input = (struct text){lent[RANGE_INPUT].iov_base, lent[RANGE_INPUT].iov_len};
     exchange->output = lent[RANGE_OUTPUT];
     return !overlap(lent[RANGE_INPUT], lent[RANGE_OUTPUT]) ||
-           error_invalid(account->error, "input and output overlap");
+           error_option(account->error, "input and output overlap");
 }

@@ -2,6 +2,7 @@
 
 #include "api/text.h"
 #include "core/numbers.h"
+#include "daemon/bus_errors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,14 +27,27 @@ static size_t slot_of(const char *id)
     return strtoul(digits, NULL, 16) % REGIONS_MOST;
 }
 
-struct buffer *regions_find(struct regions *regions, struct text id)
+bool region_check_sound(const struct region *region, struct error *error)
 {
-    if (id.length != REGION_ID_LENGTH)
-        return NULL;
+    if (region->slab.spoiled)
+        return error_set(
+            error, ERROR_REGION_DAMAGED,
+            "a device that could reach this region was lost, and may have overwritten it");
+    return !region->slab.unbacked ||
+           error_set(error, ERROR_REGION_DAMAGED,
+                     "the system had no memory for a page of this region");
+}
+
+struct buffer *regions_find(struct regions *regions, struct text id, struct error *error)
+{
     pthread_mutex_lock(&regions->lock);
-    struct region *region = regions->listed[slot_of(id.bytes)];
-    bool found = region && text_is_secret(id, text_of(region->id)) && !region->slab.spoiled;
-    struct buffer *buffer = found ? buffer_hold(&region->buffer) : NULL;
+    struct region *region =
+        id.length == REGION_ID_LENGTH ? regions->listed[slot_of(id.bytes)] : NULL;
+    struct buffer *buffer = NULL;
+    if (!region || !text_is_secret(id, text_of(region->id)))
+        error_set(error, ERROR_REGION_UNKNOWN, "this daemon does not hold such a region");
+    else if (region_check_sound(region, error))
+        buffer = buffer_hold(&region->buffer);
     pthread_mutex_unlock(&regions->lock);
     return buffer;
 }
@@ -50,7 +64,7 @@ static void reclaim(struct buffer *buffer)
     pthread_mutex_unlock(&regions->lock);
 }
 
-// Touching a page that is not there raises SIGBUS: so the file may not shrink, and may not be of
+// Jobs would fail if pages went missing: so the file may not shrink, and may not be of
 // huge pages, which can run out. The seals are asked for first, as no file system can delay that.
 static bool measure(int memfd, size_t *size, struct error *error)
 {
@@ -87,13 +101,28 @@ static bool map(struct region *region, int memfd, size_t size, struct error *err
         return errno == ENOMEM ? error_out_of_memory(error)
                                : error_invalid(error, "the memfd must be open for reading and "
                                                       "writing, and not sealed against writes");
+    if (!bus_errors_set_aside(&region->stand_in, whole)) {
+        munmap(base, whole);
+        return error_out_of_memory(error);
+    }
     madvise(base, whole, MADV_DONTDUMP);
     region->slab = (struct slab){SLAB_LENT, base, whole, .reclaim = reclaim};
     region->buffer = (struct buffer){&region->slab, 0, size, .references = 1};
     return true;
 }
 
-struct region *regions_add(struct regions *regions, int memfd, struct error *error)
+static void note_mapping(struct regions *regions, struct region *region)
+{
+    struct mapping *mapping = regions->mappings;
+    while (mapping->base)
+        mapping++;
+    mapping->region = region;
+    mapping->size = region->slab.size;
+    mapping->base = region->slab.base;
+    region->mapping = mapping;
+}
+
+struct region *regions_add(struct regions *regions, int memfd, bool direct, struct error *error)
 {
     size_t size = 0;
     unsigned long long secret[2];
@@ -106,6 +135,8 @@ struct region *regions_add(struct regions *regions, int memfd, struct error *err
         return NULL;
     }
     region->regions = regions;
+    region->slab.withheld = !direct;
+    note_mapping(regions, region);
     regions->count++;
     regions->bytes += size;
 
@@ -138,7 +169,9 @@ void regions_unmap_unused(struct regions *regions)
     for (struct region *next; unused; unused = next) {
         next = unused->next;
         slab_detach(&unused->slab);
+        unused->mapping->base = NULL;
         munmap(unused->slab.base, unused->slab.size);
+        munmap(unused->stand_in.base, unused->stand_in.size);
         regions->bytes -= unused->buffer.capacity;
         regions->count--;
         free(unused);

@@ -43,7 +43,8 @@ static ssize_t read_exposed(void *context, uint64_t at, char *to, size_t room)
     bool waits =
         size == left && !request->settled && schedule_must_settle(&job->schedule, &job->account);
     if (!account_check_sound(&job->account)) {
-        request->refusal = request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
+        request->refused = true;
+        request->status = error_infos[job->error.code].status;
         return MHD_CONTENT_READER_END_WITH_ERROR;
     }
     if (waits && size == 1) {

@@ -16,24 +16,27 @@
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                                \
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
-bool request_refuse(struct request *request, unsigned status, const char *format, ...)
+bool request_refuse(struct request *request, enum error_code code, const char *format, ...)
 {
     struct error *error = &request->exchange.job.error;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->detail, sizeof error->detail, format, arguments);
     va_end(arguments);
-    request->refusal = status;
+    error->code = code;
+    request->refused = true;
     return false;
 }
 
 bool request_fail(struct request *request)
 {
-    static const char *const flags[BOUNDS] = {
-        [BOUND_NONE] = "", [BOUND_MEMORY] = " (--memory)", [BOUND_WAIT] = " (--queue-timeout)"};
+    static const char *const flags[ERROR_CODES] = {[ERROR_MEMORY_LIMIT] = " (--memory)",
+                                                   [ERROR_MEMORY_BUSY] = " (--memory)",
+                                                   [ERROR_QUEUE_TIMEOUT] = " (--queue-timeout)"};
     struct error *error = &request->exchange.job.error;
-    request->refusal = problem_status(error->kind);
-    error_append(error, flags[error->bound]);
+    request->refused = true;
+    if (flags[error->code])
+        error_append(error, flags[error->code]);
     exchange_close(&request->exchange);
     admission_leave(&request->server->admission, &request->ticket);
     return false;
@@ -128,8 +131,9 @@ enum MHD_Result request_reply_empty(struct request *request)
 
 enum MHD_Result request_reply_refusal(struct request *request)
 {
-    unsigned status = request->refusal;
-    char *text = problem_print(status, request->exchange.job.error.detail);
+    const struct error *error = &request->exchange.job.error;
+    unsigned status = error_infos[error->code].status;
+    char *text = problem_print(error->code, error->detail);
     struct MHD_Response *response = text ? copy_of(text_of(text)) : NULL;
     cJSON_free(text);
     if (!response)

@@ -14,8 +14,8 @@ struct request {
     struct connection *connection;
     enum route route;
     char id[REQUEST_ID_SIZE];
-    unsigned refusal; // the status that awaits the end of the body, or 0; its detail is the job's
-    unsigned status;  // once it is answered
+    bool refused;    // with the job's error, which is sent at the end of the body
+    unsigned status; // once it is answered
     bool is_preflight;
     bool closes;     // the connection, after the reply
     bool timed;      // by libmicrohttpd
@@ -24,7 +24,7 @@ struct request {
     int64_t stage_times[STAGES];
 
     // A job's own.
-    bool accepted, started, encoded, settled;
+    bool accepted, started, yielded, needs_hand_off, encoded, settled;
     char last_byte; // of an exposed reply, while it is held back
     size_t tier;    // of the workers that it was last posted to
     struct ticket ticket;
@@ -32,9 +32,9 @@ struct request {
     struct exchange exchange;
 };
 
-// Both return false. The second takes the status from the job's error.
-__attribute__((format(printf, 3, 4))) bool request_refuse(struct request *request, unsigned status,
-                                                          const char *format, ...);
+// Both return false. The second is for an error that the job has already.
+__attribute__((format(printf, 3, 4))) bool
+request_refuse(struct request *request, enum error_code code, const char *format, ...);
 bool request_fail(struct request *request);
 
 // Resumes the suspended connection once the device has settled, as core/scheduler.h explains.

@@ -83,7 +83,7 @@ static void run(struct tester *tester, struct exercise exercise)
     } else {
         tester->failed = true;
         error_set(tester->error, ERROR_BUSY, "%s: %s", description,
-                  on_cpu.error.kind ? on_cpu.error.detail : on_device.error.detail);
+                  on_cpu.error.code ? on_cpu.error.detail : on_device.error.detail);
     }
     account_close(&on_cpu.account);
     account_close(&on_device.account);

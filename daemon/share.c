@@ -2,12 +2,12 @@
 
 #include "core/clock.h"
 #include "core/machine.h"
+#include "daemon/bus_errors.h"
 #include "daemon/interrupter.h"
 #include "daemon/lender.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <microhttpd.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -47,7 +47,7 @@ static void push_out_oldest(struct share *share)
         if (!share->lenders[i].region &&
             (oldest == SIZE_MAX || share->lenders[i].deadline < share->lenders[oldest].deadline))
             oldest = i;
-    lender_refuse(&share->lenders[oldest], MHD_HTTP_SERVICE_UNAVAILABLE,
+    lender_refuse(&share->lenders[oldest], ERROR_BUSY,
                   "too many connections have yet to send their lines");
     remove_lender(share, oldest);
 }
@@ -74,12 +74,11 @@ static void accept_lender(struct share *share)
 static bool tend(struct share *share, struct lender *lender, bool stirred)
 {
     if (lender->region)
-        return !stirred && !lender->region->slab.spoiled;
+        return !stirred && region_check_sound(lender->region, &(struct error){0});
     bool kept = !stirred || lender_listen(lender, share->server);
     share->waiting -= lender->region != NULL;
     if (kept && !lender->region && clock_now() > lender->deadline)
-        return lender_refuse(lender, MHD_HTTP_REQUEST_TIMEOUT,
-                             "the line did not come within --stall-timeout");
+        return lender_refuse(lender, ERROR_STALLED, "the line did not come within --stall-timeout");
     return kept;
 }
 
@@ -145,7 +144,7 @@ struct share *share_open(struct server *server, const struct address *http, size
     server->regions.unused_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (listen_beside(&share->address, http, error)) {
         share->open = true;
-        if (server->regions.unused_event >= 0 &&
+        if (server->regions.unused_event >= 0 && bus_errors_catch(&server->regions) &&
             !pthread_create(&share->thread, NULL, serve, share))
             return share;
         share->open = error_set(error, ERROR_BUSY, "cannot start the share socket's thread");

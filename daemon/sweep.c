@@ -1,6 +1,11 @@
 #include "daemon/sweep.h"
 
+#include <gnutls/gnutls.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
+
+enum { POLLED_TOGETHER = 256 };
 
 // The I/O thread then finds the socket dead, and closes it.
 void sweep_expire(struct connection *connection)
@@ -9,40 +14,58 @@ void sweep_expire(struct connection *connection)
     shutdown(connection->socket, SHUT_RDWR);
 }
 
-static int hang_up_events(int socket)
+// Only into an empty queue, which takes it whole. Bytes that are there already serve as well.
+static void send_interim_reply(struct connection *connection)
 {
-    struct pollfd events = {socket, POLLRDHUP, 0};
-    return poll(&events, 1, 0) == 1 ? events.revents : 0;
+    static const char reply[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    int queued;
+    if (!connection->takes_interim || ioctl(connection->socket, SIOCOUTQ, &queued) || queued)
+        return;
+    connection->takes_interim = false;
+    if (connection->certificate)
+        gnutls_record_send(connection->handshake.session, reply, strlen(reply));
+    else
+        send(connection->socket, reply, strlen(reply), MSG_NOSIGNAL);
+}
+
+// On TCP, a peer that has closed looks like one that has only finished sending, until it is sent
+// something. An interim reply draws a reset from the first, and the second skips it.
+static void check_watched(struct connection *connection, struct pollfd polled)
+{
+    pthread_mutex_lock(&connection->watch_lock);
+    if (connection->watched && polled.revents == POLLRDHUP && !connection->is_unix) {
+        send_interim_reply(connection);
+        poll(&polled, 1, 0);
+    }
+    if (connection->watched && polled.revents & (POLLERR | POLLHUP))
+        connection->hung_up = true;
+    pthread_mutex_unlock(&connection->watch_lock);
 }
 
 // libmicrohttpd misses a hang-up that arrives together with the last bytes before it: it stops at a
 // short read, and epoll reports only changes. Shutting the dead half is such a change.
-static void point_out_hang_up(int socket)
-{
-    if (hang_up_events(socket))
-        shutdown(socket, SHUT_RD);
-}
-
-// On TCP, a peer that has closed looks like one that has only finished sending, until it is sent
-// something. An urgent byte draws a reset from the first, and the second's reads skip it. A second
-// such byte could turn an unread first into ordinary data.
-static bool is_gone(struct connection *connection)
-{
-    int events = hang_up_events(connection->socket);
-    if (events == POLLRDHUP && !connection->is_unix && !connection->sent_urgent) {
-        connection->sent_urgent = send(connection->socket, "\n", 1, MSG_OOB | MSG_NOSIGNAL) == 1;
-        events = hang_up_events(connection->socket);
-    }
-    return events & (POLLERR | POLLHUP);
-}
-
-void sweep_connection(struct connection *connection, const struct pace *pace, int64_t now)
+static void sweep_connection(struct connection *connection, struct pollfd polled,
+                             const struct pace *pace, int64_t now)
 {
     if (now > connection->deadline ||
         download_is_behind(&connection->download, pace, connection->socket, now))
         sweep_expire(connection);
-    else if (connection->uploading)
-        point_out_hang_up(connection->socket);
-    else if (connection->watched && !connection->hung_up && is_gone(connection))
-        connection->hung_up = true;
+    else if (polled.revents && connection->watched)
+        check_watched(connection, polled);
+    else if (polled.revents)
+        shutdown(connection->socket, SHUT_RD);
+}
+
+void sweep_connections(struct connection *first, const struct pace *pace)
+{
+    int64_t now = clock_now();
+    while (first) {
+        struct pollfd polled[POLLED_TOGETHER];
+        size_t count = 0;
+        for (struct connection *each = first; each && count < POLLED_TOGETHER; each = each->next)
+            polled[count++] = (struct pollfd){each->socket, POLLRDHUP, 0};
+        poll(polled, count, 0);
+        for (size_t i = 0; first && i < count; i++, first = first->next)
+            sweep_connection(first, polled[i], pace, now);
+    }
 }

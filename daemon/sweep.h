@@ -5,7 +5,7 @@
 #include "daemon/listener.h"
 
 // Both need the listener's lock, which keeps the socket open.
-void sweep_connection(struct connection *connection, const struct pace *pace, int64_t now);
+void sweep_connections(struct connection *first, const struct pace *pace);
 void sweep_expire(struct connection *connection);
 
 #endif

@@ -26,16 +26,13 @@ void search_tree(uint depth)
     UNROLLED(i, ITEMS) digits[i] -= 1u << depth;
 }
 
-// Whether this subgroup finds no key below the one before it. `index` is that of the tile's first in
+// Whether this invocation finds no key below the one before it. `index` is that of the tile's first in
 // its row.
 bool tile_rises(uint start, uint index)
 {
-    for (uint first = 0; first < tile_length; first += THREADS) {
-        uint at = min(first + THREAD, tile_length - 1), before = at - uint(index + at != 0);
-        bool falls = encode(load_bits(start + at)) < encode(load_bits(start + before));
-        if (subgroup_count(subgroupBallot(falls).xy) != 0)
+    for (uint at = THREAD; at < tile_length; at += THREADS)
+        if (encode(load_bits(start + at)) < encode(load_bits(start + at - uint(index + at != 0))))
             return false;
-    }
     return true;
 }
 
@@ -46,8 +43,8 @@ void count_digits(Tile tile)
     load_tile(tile.source);
     uint depth = min(division.depth, 8);
     plant_tree(division, depth);
-    if (division.in_order != 0 && !tile_rises(tile.source, tile.index))
-        division.in_order = 0;
+    if (LOAD_RELAXED(division.in_order, gl_ScopeDevice) != 0 && !tile_rises(tile.source, tile.index))
+        STORE_RELAXED(division.in_order, 0u, gl_ScopeDevice);
     encode_tile();
     barrier();
     search_tree(depth);

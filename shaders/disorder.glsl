@@ -13,5 +13,5 @@ bool in_order(uint row_number)
 
 void note_disorder(uint row_number)
 {
-    U32_AT(work.divisions, row_number) = work.seed;
+    STORE_RELAXED(U32_AT(work.divisions, row_number), work.seed, gl_ScopeDevice);
 }

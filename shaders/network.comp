@@ -124,9 +124,10 @@ bool keys_rise()
 {
     UNROLLED(i, ITEMS) keys[i] = key_at(indices[i]);
     word before = key_at(index_before());
-    bool falls = THREAD % SPAN != 0 && keys[0] < before;
-    UNROLLED(i, ITEMS - 1) falls = falls || keys[i + 1] < keys[i];
-    return subgroup_count(subgroupBallot(falls).xy) == 0;
+    // It has no branch, as only some subgroups come here.
+    uint falls = uint(THREAD % SPAN != 0) & uint(keys[0] < before);
+    UNROLLED(i, ITEMS - 1) falls |= uint(keys[i + 1] < keys[i]);
+    return subgroup_count(subgroupBallot(falls != 0).xy) == 0;
 }
 
 // Sorts entries of one word: the highest bits of the subgroup's range above the index. That takes a

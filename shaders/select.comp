@@ -104,10 +104,9 @@ void do_work()
     uint first = group / work.tile_count * survivors + tile * work.limit;
     UNROLLED(i, ITEMS) {
         uint kind = tally(i);
-        if (subgroupBallot(kind == 1 || (kind != 0 && before >> 16 < wanted)).xy == uvec2(0))
-            continue;
-        uint earlier = before + subgroupExclusiveAdd(kind);
-        before = subgroupShuffle(earlier + kind, LANES - 1);
+        uvec2 under = subgroupBallot(kind == 1).xy, at = subgroupBallot(kind > 1).xy, lower = gl_SubgroupLtMask.xy;
+        uint earlier = before + subgroup_count(under & lower) + (subgroup_count(at & lower) << 16);
+        before += subgroup_count(under) + (subgroup_count(at) << 16);
         if (kind == 1 || (kind != 0 && earlier >> 16 < wanted)) {
             uint to = first + (earlier & 0xffff) + min(earlier >> 16, wanted);
             uint index = tile * TILE + position(i);

@@ -137,7 +137,7 @@ void spread_crowded()
         float gap = gap_between(encode(bits_at(at)), encode(bits_at(pivot))), distance = distance_of(gap, at, pivot);
         gaps[at] = floatBitsToUint(gap);
         uint side = 2 * number + uint(distance < 0), bits = floatBitsToUint(abs(distance));
-        if (bits > reaches[side])
+        if (bits > LOAD_RELAXED(reaches[side], gl_ScopeWorkgroup))
             atomicMax(reaches[side], bits);
     }
     barrier();
@@ -157,7 +157,7 @@ bool gather_crowds(uint round)
         most = max(most, slots[THREAD * ITEMS + i]);
     }
     if (most > GPU_FEW)
-        last_crowded = round;
+        STORE_RELAXED(last_crowded, round, gl_ScopeWorkgroup);
     uint start = workgroup_exclusive_add(total);
     UNROLLED(i, ITEMS) {
         uint size = slots[THREAD * ITEMS + i];

@@ -109,7 +109,9 @@ void do_work()
     bool writes = work.pass == GPU_WALK_PASSES - 1, selects = work.action == GPU_WALK_SURVIVORS;
     uint64_t boundary = selects ? word_of(min(U32_AT(work.sorted, work.limit - 1), work.count - 1)) : 0;
 
-    for (uint first = span * work.span; first < end; first += LANES) {
+    // Every subgroup takes as many steps as the workgroup's first, which keeps control flow uniform.
+    uint longest = min(work.span, work.count - min(group * SUBGROUPS * work.span, work.count));
+    for (uint first = span * work.span; first < span * work.span + longest; first += LANES) {
         uint place = first + LANE;
         bool chosen = place < end;
         bool head = chosen && !selects && is_marked(work.heads, place);

@@ -1,4 +1,7 @@
 // The shape of a workgroup, and what its invocations do together.
+//
+// Vulkan promises that lanes meet again after a branch only where control flow is uniform across the
+// workgroup. So no subgroup operation may follow a divergent branch anywhere else.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
@@ -27,6 +30,10 @@ const uint BINS = THREADS < GPU_RADIX ? GPU_RADIX / THREADS : 1;
 #define LANE gl_SubgroupInvocationID
 #define SUBGROUP gl_SubgroupID
 #define THREAD (SUBGROUP * LANES + LANE)
+
+// For a word that others may write at the same time.
+#define LOAD_RELAXED(word, scope) atomicLoad(word, scope, gl_StorageSemanticsNone, gl_SemanticsRelaxed)
+#define STORE_RELAXED(word, value, scope) atomicStore(word, value, scope, gl_StorageSemanticsNone, gl_SemanticsRelaxed)
 
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); i++)
 

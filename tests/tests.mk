@@ -95,5 +95,5 @@ $(BUILD)/libcub.so: tests/bench/cub.cu
 
 $(BUILD)/echo-server: $(call objects,tests/bench/echo.c daemon/listener.c daemon/address.c \
 		daemon/certificate.c daemon/handshake.c daemon/linger.c daemon/log.c daemon/outlet.c \
-		daemon/pace.c daemon/sweep.c api/text.c) $(CORE)
+		daemon/pace.c daemon/query.c daemon/sweep.c api/text.c) $(CORE)
 	$(LINK)

@@ -117,7 +117,10 @@ static bool arrow_encode(struct exchange *exchange)
 
 static bool arrow_encode_file(struct exchange *exchange)
 {
-    return arrow_encode(exchange) && file_wrap_reply(exchange);
+    const struct source *source = exchange->state;
+    return arrow_encode(exchange) &&
+           file_wrap_reply(exchange, exchange->operation->returns_keys ? source->stream.metadata
+                                                                       : (struct flat){0});
 }
 
 const struct codec arrow_codec = {

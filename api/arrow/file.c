@@ -8,7 +8,7 @@
 enum {
     PREFIX = 2 * sizeof(uint32_t),
     BLOCK_SIZE = BLOCK_WORDS * sizeof(int64_t),
-    TABLE_ROOM = 128, // for the footer's table and its vectors' lengths
+    TABLE_ROOM = 192, // for the footer's table and its vectors' lengths
 };
 
 // A message of the reply. The stream's end is one of kind 0.
@@ -58,21 +58,26 @@ static void add_blocks(struct flat_builder *builder, size_t link, const struct e
                 builder->bytes + flat_add_vector(builder, link, count, NULL, BLOCK_SIZE));
 }
 
-bool file_wrap_reply(struct exchange *exchange)
+bool file_wrap_reply(struct exchange *exchange, struct flat metadata)
 {
     static const char head[FILE_HEAD] = ARROW_MAGIC;
     bool broken = false;
     struct flat schema = written_at(exchange, 0, &broken).header;
     size_t blocks =
         list_blocks(exchange, HEADER_DICTIONARY, NULL) + list_blocks(exchange, HEADER_BATCH, NULL);
-    size_t room = TABLE_ROOM + blocks * BLOCK_SIZE + schema.buffer.length + FILE_TAIL;
+    size_t room = TABLE_ROOM + blocks * BLOCK_SIZE + schema.buffer.length + FILE_TAIL +
+                  (metadata.count ? metadata.buffer.length : 0);
     struct flat_builder builder = {account_alloc_zeroed(&exchange->job.account, room), 0};
     if (!builder.bytes)
         return false;
-    size_t footer = FLAT_ADD_TABLE(&builder, 0, ARROW_V5, FLAT_LINK, FLAT_LINK, FLAT_LINK);
+    size_t footer = FLAT_ADD_TABLE(&builder, 0, ARROW_V5, FLAT_LINK, FLAT_LINK, FLAT_LINK,
+                                   metadata.count ? FLAT_LINK : FLAT_ABSENT);
     add_blocks(&builder, flat_slot(footer, FOOTER_DICTIONARIES), exchange, HEADER_DICTIONARY);
     add_blocks(&builder, flat_slot(footer, FOOTER_BATCHES), exchange, HEADER_BATCH);
     flat_add_copy(&builder, flat_slot(footer, FOOTER_SCHEMA), schema);
+    if (metadata.count)
+        flat_set_link(&builder, flat_slot(footer, FOOTER_METADATA),
+                      flat_add_buffer(&builder, metadata.buffer) + metadata.at - FLAT_LINK_SIZE);
     uint32_t length = (uint32_t)builder.size;
     memcpy(builder.bytes + length, &length, sizeof length);
     memcpy(builder.bytes + length + sizeof length, head, MAGIC_SIZE);

@@ -2,9 +2,11 @@
 #ifndef API_ARROW_FILE_H
 #define API_ARROW_FILE_H
 
+#include "api/arrow/flat.h"
 #include "api/exchange.h"
 
 // Each message's prefix and metadata must lie within one part, in private memory.
-bool file_wrap_reply(struct exchange *exchange);
+// `metadata` is the vector of key-value pairs for its footer, which may be empty.
+bool file_wrap_reply(struct exchange *exchange, struct flat metadata);
 
 #endif

@@ -126,11 +126,22 @@ size_t flat_add_vector(struct flat_builder *builder, size_t link, size_t count,
     return vector + OFFSET;
 }
 
-size_t flat_add_copy(struct flat_builder *builder, size_t link, struct flat table)
+void flat_set_link(struct flat_builder *builder, size_t link, size_t object)
+{
+    write_at(builder, link, object - link, OFFSET);
+}
+
+size_t flat_add_buffer(struct flat_builder *builder, struct text buffer)
 {
     size_t at = round_up(builder->size, FLAT_SLOT);
-    write_at(builder, link, at + table.at - link, OFFSET);
-    memcpy(builder->bytes + at, table.buffer.bytes, table.buffer.length);
-    builder->size = at + table.buffer.length;
+    memcpy(builder->bytes + at, buffer.bytes, buffer.length);
+    builder->size = at + buffer.length;
+    return at;
+}
+
+size_t flat_add_copy(struct flat_builder *builder, size_t link, struct flat table)
+{
+    size_t at = flat_add_buffer(builder, table.buffer);
+    flat_set_link(builder, link, at + table.at);
     return at;
 }

@@ -38,7 +38,7 @@ struct flat_builder {
 };
 
 #define FLAT_ABSENT INT64_MIN
-enum { FLAT_SLOT = sizeof(int64_t), FLAT_LINK = 0 };
+enum { FLAT_SLOT = sizeof(int64_t), FLAT_LINK = 0, FLAT_LINK_SIZE = sizeof(uint32_t) };
 
 // Each field has a slot, which suits any integer or a link. Returns the first slot's position.
 size_t flat_add_table(struct flat_builder *builder, size_t link, const int64_t *fields,
@@ -55,6 +55,12 @@ static inline size_t flat_slot(size_t table, size_t field)
 // Returns the first element's position. `elements` is NULL for a vector of links.
 size_t flat_add_vector(struct flat_builder *builder, size_t link, size_t count,
                        const void *elements, size_t element_size);
+
+// Points a link at an object that lies after it.
+void flat_set_link(struct flat_builder *builder, size_t link, size_t object);
+
+// Adds the bytes of another buffer, so that links can point at its objects. Returns their position.
+size_t flat_add_buffer(struct flat_builder *builder, struct text buffer);
 
 // Adds a table from elsewhere, with all of its buffer. Returns the position of that buffer's copy.
 size_t flat_add_copy(struct flat_builder *builder, size_t link, struct flat table);

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { METADATA_ROOM = 2048, ALIGNMENT = 64, PREFIX = 2 * sizeof(uint32_t), LINK_SIZE = 4 };
+enum { METADATA_ROOM = 2048, ALIGNMENT = 64, PREFIX = 2 * sizeof(uint32_t) };
 
 // Returns the link to its header.
 static size_t open_message(struct flat_builder *builder, int64_t kind, size_t body_size)
@@ -30,6 +30,7 @@ struct result {
     char *values;
     size_t count, null_count;  // of those
     const struct lists *lists; // that they are in, or NULL
+    bool *nulls;               // the answer's
 };
 
 struct frame {
@@ -43,14 +44,18 @@ struct frame {
 
 // Adds the field that `link` refers to, and returns the link to its children.
 static size_t add_field(struct flat_builder *builder, size_t link, const char *name,
-                        enum arrow_tag tag)
+                        enum arrow_tag tag, const struct dtype_info *type)
 {
     size_t field =
         FLAT_ADD_TABLE(builder, link, FLAT_LINK, true, tag, FLAT_LINK, FLAT_ABSENT, FLAT_LINK);
     flat_add_vector(builder, flat_slot(field, FIELD_NAME), strlen(name), name, 1);
-    int64_t detail = tag == ARROW_INT ? 32 : PRECISION_DOUBLE;
-    flat_add_table(builder, flat_slot(field, FIELD_TYPE), &detail,
-                   tag == ARROW_INT || tag == ARROW_FLOAT);
+    if (tag == ARROW_INT)
+        FLAT_ADD_TABLE(builder, flat_slot(field, FIELD_TYPE), 8L * type->size,
+                       type->kind == KIND_SIGNED);
+    else if (tag == ARROW_FLOAT) // half, single or double
+        FLAT_ADD_TABLE(builder, flat_slot(field, FIELD_TYPE), type->size / 4);
+    else
+        flat_add_table(builder, flat_slot(field, FIELD_TYPE), NULL, 0);
     return flat_slot(field, FIELD_CHILDREN);
 }
 
@@ -59,18 +64,19 @@ static char *write_schema(char *to, const struct frame *frame)
     struct flat_builder builder = {to + PREFIX, 0};
     size_t header = open_message(&builder, HEADER_SCHEMA, 0);
     size_t fields = flat_slot(FLAT_ADD_TABLE(&builder, header, 0, FLAT_LINK), SCHEMA_FIELDS);
-    fields = flat_add_vector(&builder, fields, frame->count, NULL, LINK_SIZE);
+    fields = flat_add_vector(&builder, fields, frame->count, NULL, FLAT_LINK_SIZE);
     for (size_t i = 0; i < frame->count; i++) {
         const struct result *result = &frame->results[i];
-        size_t link = fields + i * LINK_SIZE;
+        size_t link = fields + i * FLAT_LINK_SIZE;
         if (result->lists) {
             link = add_field(&builder, link, result->name,
-                             result->lists->large ? ARROW_LARGE_LIST : ARROW_LIST);
-            link = flat_add_vector(&builder, link, 1, NULL, LINK_SIZE);
+                             result->lists->large ? ARROW_LARGE_LIST : ARROW_LIST, NULL);
+            link = flat_add_vector(&builder, link, 1, NULL, FLAT_LINK_SIZE);
         }
         link = add_field(&builder, link, result->lists ? "item" : result->name,
-                         result->dtype == DTYPE_FLOAT64 ? ARROW_FLOAT : ARROW_INT);
-        flat_add_vector(&builder, link, 0, NULL, LINK_SIZE);
+                         dtype_is_integer(result->dtype) ? ARROW_INT : ARROW_FLOAT,
+                         &dtypes[result->dtype]);
+        flat_add_vector(&builder, link, 0, NULL, FLAT_LINK_SIZE);
     }
     return close_message(&builder);
 }
@@ -131,11 +137,15 @@ static struct result result_of(const struct answer *answer, struct result result
             if (start != result.count)
                 memmove(result.values + result.count * size, result.values + start * size,
                         length * size);
+            if (result.nulls)
+                memmove(result.nulls + result.count, result.nulls + start, length);
             result.count += length;
         }
     }
     for (size_t i = 0; answer->nullable && result.dtype == DTYPE_FLOAT64 && i < result.count; i++)
         result.null_count += isnan(((const double *)result.values)[i]) != 0;
+    for (size_t i = 0; result.nulls && i < result.count; i++)
+        result.null_count += result.nulls[i];
     result.dtype = answer->whole ? DTYPE_UINT32 : result.dtype;
     return result;
 }
@@ -153,13 +163,15 @@ static void write_lists(const struct answer *answer, const struct lists *lists, 
 static void write_nulls(const struct result *result, char *validity)
 {
     for (size_t i = 0; i < result->count; i++) {
-        double value;
-        memcpy(&value, result->values + i * sizeof value, sizeof value);
-        uint32_t whole = isnan(value) || result->dtype != DTYPE_UINT32 ? 0 : (uint32_t)value;
-        if (result->null_count && !isnan(value))
+        double value = 0;
+        if (!result->nulls)
+            memcpy(&value, result->values + i * sizeof value, sizeof value);
+        bool null = result->nulls ? result->nulls[i] : isnan(value);
+        if (result->null_count && !null)
             validity[i / 8] = (char)(validity[i / 8] | 1 << i % 8);
-        if (result->dtype == DTYPE_UINT32)
-            memcpy(result->values + i * sizeof whole, &whole, sizeof whole);
+        if (!result->nulls && result->dtype == DTYPE_UINT32)
+            memcpy(result->values + i * sizeof(uint32_t), &(uint32_t){null ? 0 : (uint32_t)value},
+                   sizeof(uint32_t));
     }
 }
 
@@ -191,7 +203,7 @@ size_t reply_head_size(const struct job *job)
 
 bool reply_frame(struct exchange *exchange, const struct lists *lists)
 {
-    static const uint32_t padding_and_end[] = {0, ARROW_CONTINUATION, 0};
+    static const uint32_t padding_and_end[] = {0, 0, ARROW_CONTINUATION, 0};
     const struct answer *answer = &exchange->job.answer;
     const struct lists entries = {.count = answer->rows.count};
     size_t total = rows_total(&answer->rows);
@@ -201,9 +213,10 @@ bool reply_frame(struct exchange *exchange, const struct lists *lists)
             answer, (struct result){"indices", DTYPE_UINT32, (char *)answer->indices,
                                     answer->indexing == INDEXES_EACH_ROW ? entries.count : total,
                                     .lists = lists});
-    frame.results[frame.count++] = result_of(
-        answer, (struct result){answer->name, answer->dtype, answer->values, total,
-                                .lists = lists || !answer->summarizes ? lists : &entries});
+    frame.results[frame.count++] =
+        result_of(answer, (struct result){answer->name, answer->dtype, answer->values, total,
+                                          .lists = lists || !answer->summarizes ? lists : &entries,
+                                          answer->nulls});
     lay_out(&frame);
     const size_t *last = frame.buffers[frame.buffer_count - 1];
     char *head = account_alloc_zeroed(&exchange->job.account, METADATA_ROOM + last[0]);
@@ -212,9 +225,9 @@ bool reply_frame(struct exchange *exchange, const struct lists *lists)
 
     char *body = write_batch(write_schema(head, &frame), &frame);
     write_body(body, &frame);
-    bool padded = last[1] % 8;
+    size_t padding = -last[1] % 8;
     codec_reply(exchange, head, (size_t)(body - head) + last[0]);
     codec_reply(exchange, answer->values, last[1]);
-    codec_reply(exchange, padding_and_end + !padded, PREFIX + padded * sizeof(uint32_t));
+    codec_reply(exchange, (const char *)padding_and_end + 8 - padding, padding + PREFIX);
     return true;
 }

@@ -3,7 +3,7 @@
 #include "api/codec.h"
 #include "core/numbers.h"
 
-enum { VIEW_SIZE = sizeof(struct view), LINK_SIZE = sizeof(uint32_t) };
+enum { VIEW_SIZE = sizeof(struct view) };
 
 // Sizes that a type's own fields decide are left at zero.
 static const struct {
@@ -124,7 +124,7 @@ static bool pass_field(struct walk *walk, struct flat field, unsigned depth)
         walk->preceding.buffer += flat_integer(flat_table(field, FIELD_TYPE), 0, 2, 0) != 0;
     if (tag == ARROW_UNION || tag == ARROW_RUN_END_ENCODED)
         walk->preceding.buffer += stream->schema.version == ARROW_V4;
-    struct flat children = flat_vector(field, FIELD_CHILDREN, LINK_SIZE);
+    struct flat children = flat_vector(field, FIELD_CHILDREN, FLAT_LINK_SIZE);
     for (size_t i = 0; i < children.count; i++)
         if (!pass_field(walk, flat_table_at(children, i), depth + 1))
             return false;
@@ -134,7 +134,7 @@ static bool pass_field(struct walk *walk, struct flat field, unsigned depth)
 bool schema_read(struct stream *stream, struct schema *schema)
 {
     struct job *job = &stream->exchange->job;
-    struct flat fields = flat_vector(stream->schema.header, SCHEMA_FIELDS, LINK_SIZE);
+    struct flat fields = flat_vector(stream->schema.header, SCHEMA_FIELDS, FLAT_LINK_SIZE);
     if (flat_integer(stream->schema.header, SCHEMA_ENDIANNESS, 2, 0) || stream->broken)
         return stream_fail(stream, &stream->schema, "the data must be little-endian");
     if (fields.count > LIMIT_COLUMNS)
@@ -144,7 +144,7 @@ bool schema_read(struct stream *stream, struct schema *schema)
         !(schema->fields = account_alloc(&job->account, fields.count * sizeof(struct field))))
         return false;
 
-    struct walk walk = {stream, .visits_left = fields.buffer.length / LINK_SIZE};
+    struct walk walk = {stream, .visits_left = fields.buffer.length / FLAT_LINK_SIZE};
     for (size_t i = 0; i < fields.count; i++) {
         struct flat table = flat_table_at(fields, i);
         stream->subject = schema->names[i] = flat_string(table, FIELD_NAME);
@@ -157,7 +157,7 @@ bool schema_read(struct stream *stream, struct schema *schema)
 
 struct text schema_extension(struct flat field)
 {
-    struct flat metadata = flat_vector(field, FIELD_METADATA, LINK_SIZE);
+    struct flat metadata = flat_vector(field, FIELD_METADATA, FLAT_LINK_SIZE);
     for (size_t i = 0; i < metadata.count; i++) {
         struct flat pair = flat_table_at(metadata, i);
         if (text_equal(flat_string(pair, METADATUM_KEY), text_of("ARROW:extension:name")))
@@ -177,7 +177,7 @@ struct field schema_child(const struct field *list)
     struct preceding preceding = {list->preceding.node + 1,
                                   list->preceding.buffer + tags[tag_of(list->table)].buffers,
                                   list->preceding.views, 0};
-    return field_of(flat_table_at(flat_vector(list->table, FIELD_CHILDREN, LINK_SIZE), 0),
+    return field_of(flat_table_at(flat_vector(list->table, FIELD_CHILDREN, FLAT_LINK_SIZE), 0),
                     preceding);
 }
 

@@ -108,9 +108,9 @@ bool stream_open(struct stream *stream, struct exchange *exchange, struct text b
 {
     *stream = (struct stream){exchange, &exchange->job.error, .bytes = bytes};
     if (text_starts_with(bytes, ARROW_MAGIC))
-        return error_invalid(
-            stream->error, "the body is an Arrow file (Feather), not an IPC stream; send it as %s",
-            arrow_file_codec.content_type);
+        return error_set(stream->error, ERROR_MISLABELLED,
+                         "the body is an Arrow file (Feather), not an IPC stream; send it as %s",
+                         arrow_file_codec.content_type);
     return read_message(stream, 0, &stream->schema) && read_framing(stream);
 }
 
@@ -132,6 +132,7 @@ static bool read_footer(struct stream *stream)
     schema->kind = schema->header.at ? HEADER_SCHEMA : 0;
     stream->dictionaries = flat_vector(footer, FOOTER_DICTIONARIES, BLOCK_WORDS * sizeof(int64_t));
     stream->batches = flat_vector(footer, FOOTER_BATCHES, BLOCK_WORDS * sizeof(int64_t));
+    stream->metadata = flat_vector(footer, FOOTER_METADATA, FLAT_LINK_SIZE);
     return !stream->broken || stream_fail(stream, schema, "");
 }
 
@@ -141,9 +142,9 @@ bool stream_open_file(struct stream *stream, struct exchange *exchange, struct t
     if (text_starts_with(bytes, ARROW_MAGIC))
         return read_footer(stream) && read_framing(stream);
     if (stream_is_recognized(bytes))
-        return error_invalid(stream->error,
-                             "the body is an Arrow IPC stream, not a file; send it as %s",
-                             arrow_codec.content_type);
+        return error_set(stream->error, ERROR_MISLABELLED,
+                         "the body is an Arrow IPC stream, not a file; send it as %s",
+                         arrow_codec.content_type);
     return error_invalid(
         stream->error, "the body is not an Arrow file (Feather 2), which begins with " ARROW_MAGIC);
 }
@@ -260,7 +261,7 @@ static bool unpack(struct stream *stream, const struct array *array, int64_t cod
     if (!to)
         return false;
     if (size && !(codec == CODEC_LZ4 ? unpack_lz4 : unpack_zstd)(stream, *buffer, to, size))
-        return !stream->error->kind &&
+        return !stream->error->code &&
                stream_fail(stream, array->message,
                            "a buffer does not decompress to its stated size");
     stream->unpacked += size;

@@ -23,6 +23,7 @@ struct stream {
 
     bool is_file;
     struct flat dictionaries, batches; // the footer's blocks
+    struct flat metadata;              // and its own key-value pairs
 
     struct text subject; // the name of the column being read, for errors
     size_t unpacked;     // bytes decompressed so far

@@ -215,7 +215,7 @@ bool table_read(struct table *table, size_t length)
         if (stream->broken)
             return stream_fail(stream, &message, "");
     }
-    if (stream->error->kind || table->length != length)
+    if (stream->error->code || table->length != length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
     for (size_t i = 0; i < table->column_count; i++)
         weigh_node(&table->columns[i]);

@@ -1,6 +1,7 @@
 #include "api/arrow/writer.h"
 
 #include "api/arrow/gather.h"
+#include "api/arrow/labels.h"
 #include "api/arrow/merge.h"
 #include "api/codec.h"
 #include "api/text.h"
@@ -18,7 +19,9 @@ struct batch {
     const struct codebook *codebook;
     size_t length;
     struct gathers gathers;
-    size_t buffer_count, view_count;
+    const struct labels *labels; // if they are its last column
+    const uint32_t *positions;
+    size_t node_count, buffer_count, view_count;
     size_t head_size, body_size;
 };
 
@@ -33,9 +36,11 @@ static size_t open_message(struct flat_builder *builder, char *to, size_t size, 
                      MESSAGE_HEADER);
 }
 
-static size_t schema_size(const struct table *table)
+static size_t schema_size(const struct table *table, const struct labels *labels)
 {
-    return round_up(TABLES_ROOM + table->stream->schema.header.buffer.length, ALIGNMENT);
+    return round_up(TABLES_ROOM + table->stream->schema.header.buffer.length +
+                        labels_schema_room(labels),
+                    ALIGNMENT);
 }
 
 // A fixed list that was cut has a new length, which an extension type would not allow.
@@ -59,24 +64,37 @@ static bool amend_length(char *schema, const struct table *table, const struct n
 }
 
 // The request's own bytes, so that nothing of it is lost.
-static bool write_schema(char *to, const struct table *table, const struct node *lists)
+static bool write_schema(char *to, const struct table *table, const struct node *lists,
+                         const struct labels *labels)
 {
     struct flat_builder builder;
-    size_t link = open_message(&builder, to, schema_size(table), HEADER_SCHEMA, 0);
+    size_t link = open_message(&builder, to, schema_size(table, labels), HEADER_SCHEMA, 0);
+    if (labels->metadata.bytes) {
+        labels_add_schema(labels, &builder, link, table->stream->schema.header);
+        return true;
+    }
     char *copy = builder.bytes + flat_add_copy(&builder, link, table->stream->schema.header);
     bool are_fixed = lists && lists->chunks.type.layout == LAYOUT_FIXED_LIST;
     return !are_fixed || !table->length || amend_length(copy, table, lists);
 }
 
+static size_t labels_size(const struct batch *batch)
+{
+    return batch->labels ? round_up(batch->length * sizeof(int64_t), ALIGNMENT) : 0;
+}
+
 static void size_batch(struct batch *batch)
 {
+    batch->node_count = batch->gathers.count + (batch->labels != NULL);
+    batch->buffer_count = batch->labels ? 2 : 0;
+    batch->body_size = labels_size(batch);
     for (const struct gather *each = batch->gathers.first; each; each = each->next) {
         batch->buffer_count += each->buffer_count;
         batch->view_count += each->node->chunks.type.layout == LAYOUT_VIEWS;
         for (size_t i = 0; i < each->buffer_count; i++)
             batch->body_size += round_up(each->sizes[i], ALIGNMENT);
     }
-    size_t vectors = (batch->gathers.count + batch->buffer_count + batch->view_count) * PAIR;
+    size_t vectors = (batch->node_count + batch->buffer_count + batch->view_count) * PAIR;
     batch->head_size = round_up(TABLES_ROOM + vectors, ALIGNMENT);
 }
 
@@ -92,6 +110,9 @@ static bool write_body(char *to, const struct batch *batch)
         if (!gather_fill(each))
             return false;
     }
+    if (batch->labels)
+        labels_gather(batch->labels, batch->positions, batch->length,
+                      memset(to, 0, labels_size(batch)));
     return true;
 }
 
@@ -112,7 +133,7 @@ static void write_head(char *to, const struct batch *batch)
                          DICTIONARY_BATCH);
     size_t header = FLAT_ADD_TABLE(&builder, link, (int64_t)batch->length, FLAT_LINK, FLAT_LINK,
                                    FLAT_ABSENT, batch->view_count ? FLAT_LINK : FLAT_ABSENT);
-    size_t *nodes = add_words(&builder, flat_slot(header, BATCH_NODES), batch->gathers.count, PAIR);
+    size_t *nodes = add_words(&builder, flat_slot(header, BATCH_NODES), batch->node_count, PAIR);
     size_t *buffers =
         add_words(&builder, flat_slot(header, BATCH_BUFFERS), batch->buffer_count, PAIR);
     for (const struct gather *each = batch->gathers.first; each; each = each->next) {
@@ -122,6 +143,11 @@ static void write_head(char *to, const struct batch *batch)
             *buffers++ = (size_t)(each->buffers[i] - (to + batch->head_size));
             *buffers++ = each->sizes[i];
         }
+    }
+    if (batch->labels) { // with no nulls
+        nodes[0] = batch->length;
+        buffers[0] = buffers[2] = batch->body_size - labels_size(batch);
+        buffers[3] = batch->length * sizeof(int64_t);
     }
     if (!batch->view_count)
         return;
@@ -153,7 +179,8 @@ static bool measure_rows(struct batch *batch, const struct table *table, const s
 {
     const struct answer *answer = &table->stream->exchange->job.answer;
     const uint32_t *positions = lists ? NULL : answer->values;
-    *batch = (struct batch){.length = lists ? table->length : rows_total(&answer->rows)};
+    *batch = (struct batch){.length = lists ? table->length : rows_total(&answer->rows),
+                            .positions = positions};
     if (positions && !check_positions(table, positions, batch->length))
         return false;
     for (size_t i = 0; i < table->column_count; i++)
@@ -169,24 +196,26 @@ bool writer_reply(struct table *table, const struct node *lists)
     struct account *account = &exchange->job.account;
     struct batch *batches =
         stream_alloc(table->stream, (table->codebook_count + 1) * sizeof *batches);
-    if (!batches)
+    struct labels labels = {0};
+    if (!batches || (!lists && !labels_find(&labels, table->stream, table->length)))
         return false;
-    size_t count = 0, size = schema_size(table) + PREFIX;
+    size_t count = 0, size = schema_size(table, &labels) + PREFIX;
     for (struct codebook *each = table->codebooks; each; each = each->next)
         if (each->used == each && !measure_dictionary(&batches[count++], each))
             return false;
     if (!measure_rows(&batches[count++], table, lists))
         return false;
+    batches[count - 1].labels = labels.has_column ? &labels : NULL;
     for (size_t i = 0; i < count; i++) {
         size_batch(&batches[i]);
         size += batches[i].head_size + batches[i].body_size;
     }
     account->expected = account->held + size; // for a refusal to quote
     char *reply = account_alloc(account, size);
-    if (!reply || !write_schema(reply, table, lists))
+    if (!reply || !write_schema(reply, table, lists, &labels))
         return false;
 
-    char *to = reply + schema_size(table);
+    char *to = reply + schema_size(table, &labels);
     for (size_t i = 0; i < count; i++) {
         if (!write_body(to + batches[i].head_size, &batches[i]))
             return false;

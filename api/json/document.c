@@ -83,7 +83,7 @@ static bool scan_items(struct document *document, unsigned depth, enum items ite
         return false;
     if (items != ITEMS_RECORD && scan_in_parallel(document, most))
         return true;
-    if (scanner->error->kind)
+    if (scanner->error->code)
         return false;
     for (bool more = scanner_enter(scanner, ']'); more;) {
         char lead = *scanner->at;
@@ -353,6 +353,20 @@ static bool scan_line(struct document *document)
     return expect_line_end(scanner);
 }
 
+// Files that were joined may each begin with a byte order mark. False at the end of the body.
+static bool find_line(struct scanner *scanner)
+{
+    const char *end = scanner->body.bytes + scanner->body.length;
+    for (const char *before = NULL; before != scanner->at;) {
+        before = scanner->at;
+        scanner_move(scanner,
+                     *before == '\n'
+                         ? before + 1
+                         : text_past_mark((struct text){before, (size_t)(end - before)}).bytes);
+    }
+    return scanner->at != end;
+}
+
 bool document_scan_lines(struct document *document, struct exchange *exchange, struct text body)
 {
     struct scanner *scanner = &document->scanner;
@@ -361,7 +375,7 @@ bool document_scan_lines(struct document *document, struct exchange *exchange, s
     if (text_starts_with(body, "\xff\xfe") || text_starts_with(body, "\xfe\xff"))
         return scanner_fail(scanner, "expected UTF-8, not UTF-16");
     scanner->by_lines = true;
-    for (; scanner->at != body.bytes + body.length; scanner_skip_blank_lines(scanner))
+    while (find_line(scanner))
         if (!scan_line(document))
             return false;
     if (!document->shape)

@@ -92,11 +92,22 @@ static bool refuse_repeat(const struct document *document, size_t record, struct
                          by_lines ? document_line(document, record) : record, quote(field).text);
 }
 
+// A field that no record has is far likelier misspelt than null throughout, unless it has a dtype.
+static bool refuse_absent(const struct document *document, struct text field, bool takes_dtype)
+{
+    struct text names[MOST_NAMES];
+    codec_find_column(document->exchange, names, gather_names(document, names), field,
+                      &(size_t){0});
+    if (takes_dtype)
+        error_append(document->scanner.error, ". If it is null in every record, give its dtype");
+    return false;
+}
+
 bool records_read(const struct document *document)
 {
     struct exchange *exchange = document->exchange;
     struct job *job = &exchange->job;
-    size_t rows = document->rows.length, index;
+    size_t rows = document->rows.length;
     struct extraction extraction = {document, .first_repeat = SIZE_MAX};
     struct text names[MOST_NAMES] = {text_of("")}; // with no records, any one name will do
     size_t named =
@@ -113,10 +124,8 @@ bool records_read(const struct document *document)
         return refuse_repeat(document, extraction.first_repeat / QUERY_MOST_COLUMNS,
                              extraction.keys[extraction.first_repeat % QUERY_MOST_COLUMNS]);
     for (size_t key = 0; key < job->query.column_count; key++) {
-        // A field that no record has is far likelier misspelt than null throughout.
-        if (rows && !(extraction.keys_seen >> key & 1))
-            return codec_find_column(exchange, names, gather_names(document, names),
-                                     extraction.keys[key], &index);
+        if (rows && !(extraction.keys_seen >> key & 1) && job->query.columns[key].dtype == NO_DTYPE)
+            return refuse_absent(document, extraction.keys[key], key >= job->query.group_count);
         if (!column_parse(document, extraction.cells + key * rows, &extraction.keys[key],
                           &job->query.columns[key]))
             return false;

@@ -6,6 +6,7 @@
 #include "core/numbers.h"
 #include "core/tuning.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,7 @@ struct array {
     enum dtype dtype;
     struct rows rows;
     bool nested;
+    bool are_keys; // of integers, rather than counts, indices or ranks
 };
 
 // Counts the bytes that it is given, and writes them if it has somewhere to.
@@ -59,16 +61,23 @@ static struct array array_of(const struct reply *reply, size_t number)
 {
     const struct answer *answer = &reply->job->answer;
     bool nested = reply->document->shape == SHAPE_ROWS;
-    struct array array = {answer->name, answer->values, answer->dtype, answer->rows,
-                          nested || answer->indexing == INDEXES_EACH_ROW};
+    struct array array = {answer->name,
+                          answer->values,
+                          answer->dtype,
+                          answer->rows,
+                          nested || answer->indexing == INDEXES_EACH_ROW,
+                          answer->summarizes};
     if (reply->document->exchange->operation->returns_keys)
         array.name = NULL;
     if (answer->indexing && number == 0)
-        array = (struct array){"indices", answer->indices, DTYPE_UINT32,
+        array = (struct array){"indices",
+                               answer->indices,
+                               DTYPE_UINT32,
                                answer->indexing == INDEXES_EACH_ROW
                                    ? (struct rows){1, answer->rows.count, NULL}
                                    : answer->rows,
-                               nested};
+                               nested,
+                               false};
     return array;
 }
 
@@ -81,7 +90,7 @@ static size_t units_of(const struct rows *rows)
 static void put_real(struct pen *pen, double number)
 {
     char text[32];
-    snprintf(text, sizeof text, "%sInfinity", number < 0 ? "-" : "");
+    snprintf(text, sizeof text, "%s1e999", number < 0 ? "-" : ""); // JSON has no Infinity
     for (int digits = 15; isfinite(number) && strtod(text, NULL) != number; digits++)
         snprintf(text, sizeof text, "%.*g", digits, number);
     put(pen, text_of(text));
@@ -100,6 +109,20 @@ static struct pen with_float(struct pen pen, const struct answer *answer, double
     return pen;
 }
 
+static struct pen with_integer_key(struct pen pen, const struct answer *answer, size_t item)
+{
+    const struct dtype_info *type = &dtypes[answer->dtype];
+    unsigned spare = 64 - 8 * type->size;
+    uint64_t bits = key_load(answer->values, type->size, item);
+    char text[24] = "null";
+    if (!answer->nulls[item] && type->kind == KIND_SIGNED)
+        snprintf(text, sizeof text, "%" PRId64, (int64_t)(bits << spare) >> spare);
+    else if (!answer->nulls[item])
+        snprintf(text, sizeof text, "%" PRIu64, bits);
+    put(&pen, text_of(text));
+    return pen;
+}
+
 INLINE void put_item(struct pen *pen, const struct reply *reply, const struct array *array,
                      const struct span *row, size_t item)
 {
@@ -108,6 +131,8 @@ INLINE void put_item(struct pen *pen, const struct reply *reply, const struct ar
         put(pen, span_text(reply->document->scanner.body.bytes, row[numbers[item]]));
     else if (array->dtype == DTYPE_FLOAT64)
         *pen = with_float(*pen, &reply->job->answer, ((const double *)array->values)[item]);
+    else if (array->are_keys)
+        *pen = with_integer_key(*pen, &reply->job->answer, item);
     else
         put_number(pen, numbers[item]);
 }

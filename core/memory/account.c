@@ -11,20 +11,20 @@ bool account_could_hold(struct account *account, size_t size)
         return true;
     // What is held so far may be a small part of the need, so only an estimate is quoted.
     if (account->expected > most)
-        error_set(account->error, ERROR_TOO_LARGE,
-                  "the job needs about %zu MiB of memory, and one job may have %zu MiB",
-                  divide_up(max_size(account->expected, account->held + size), MIB), most / MIB);
-    else
-        error_set(account->error, ERROR_TOO_LARGE,
-                  "the job needs more memory than the %zu MiB that one job may have", most / MIB);
-    return error_at_bound(account->error, BOUND_MEMORY);
+        return error_set(account->error, ERROR_MEMORY_LIMIT,
+                         "the job needs about %zu MiB of memory, and one job may have %zu MiB",
+                         divide_up(max_size(account->expected, account->held + size), MIB),
+                         most / MIB);
+    return error_set(account->error, ERROR_MEMORY_LIMIT,
+                     "the job needs more memory than the %zu MiB that one job may have",
+                     most / MIB);
 }
 
 bool account_refuse(struct account *account, size_t size)
 {
     account->refused = account->held + size;
-    error_set(account->error, ERROR_BUSY, "try again shortly: other jobs have the memory budget");
-    return error_at_bound(account->error, BOUND_MEMORY);
+    return error_set(account->error, ERROR_MEMORY_BUSY,
+                     "try again shortly: other jobs have the memory budget");
 }
 
 static void *acquire(struct account *account, enum slab_kind kind, size_t size,
@@ -57,12 +57,26 @@ void *account_alloc_as(struct account *account, enum slab_kind kind, size_t size
     return acquire(account, kind, size, pool_take);
 }
 
+bool account_is_in_reach(const struct account *account)
+{
+    bool in_reach = account->imports;
+    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++)
+        in_reach |= account->lent[i] && account->lent[i]->slab->attachment;
+    return in_reach;
+}
+
 bool account_check_sound(struct account *account)
 {
     bool sound = !account->imports || account->losses_seen == pool_losses(account->pool);
-    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++)
-        sound &= !account->lent[i] || !account->lent[i]->slab->spoiled;
-    return sound || error_set(account->error, ERROR_BUSY,
+    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++) {
+        const struct slab *slab = account->lent[i] ? account->lent[i]->slab : NULL;
+        if (slab && slab->unbacked)
+            return error_set(account->error, ERROR_REGION_UNBACKED,
+                             "the system had no memory for a page of the region that was lent; "
+                             "allocate its pages first, with fallocate");
+        sound &= !slab || !slab->spoiled;
+    }
+    return sound || error_set(account->error, ERROR_DEVICE_LOST,
                               "the device failed, and may have damaged this job; send it again");
 }
 

@@ -43,7 +43,10 @@ void *account_resize(struct account *account, void *data, size_t used, size_t si
 
 void *account_alloc_as(struct account *account, enum slab_kind kind, size_t size);
 
-// Fails if a device that could reach any of the job's memory is known to have failed.
+// Whether a device may have been given any of the job's memory.
+bool account_is_in_reach(const struct account *account);
+
+// Fails if such a device is known to have failed, or a page of lent memory was missing.
 bool account_check_sound(struct account *account);
 
 // As pool_take_unfilled and pool_fill, for a body that is charged as it arrives.

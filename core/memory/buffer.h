@@ -34,6 +34,8 @@ struct slab {
     struct keeper *_Atomic keeper;
     void *_Atomic attachment; // the keeper's
     atomic_bool spoiled;      // a device that could reach it has failed
+    atomic_bool withheld;     // no device may be given it, as results are to stay there
+    atomic_bool unbacked;     // a page of it could not be had, and another stands in
 };
 
 // It holds whatever its last user left in it.

@@ -27,7 +27,10 @@ static void describe_counts(const struct query *query, struct answer *answer)
 
 static void describe_quantiles(const struct query *query, struct answer *answer)
 {
-    answer->dtype = DTYPE_FLOAT64;
+    const struct column *key = &query->columns[query->group_count];
+    bool has_numbers =
+        key->layout == LAYOUT_NUMBERS && key->dtype < DTYPE_STRING && key->dtype != DTYPE_BOOL;
+    answer->dtype = query->picks_keys && has_numbers ? key->dtype : DTYPE_FLOAT64;
     answer->summarizes = answer->nullable = true;
     answer->indexing = query->group_count ? INDEXES_EACH_ROW : INDEXES_NOTHING;
 }

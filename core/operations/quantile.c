@@ -6,6 +6,7 @@
 #include "core/table/table.h"
 #include "core/tuning.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -18,7 +19,25 @@ struct reading {
     const uint32_t *order;
     struct sieve sieve;
     struct answer *answer;
+    atomic_bool inexact; // an integer was picked that float64 does not hold
 };
+
+// The bits of the key that has this word in ascending order.
+static uint64_t bits_of(const struct dtype_info *type, uint64_t word)
+{
+    uint64_t sign = UINT64_C(1) << (8 * type->size - 1);
+    if (type->kind == KIND_FLOAT)
+        return word < sign ? sign | (sign - word) : word - sign;
+    return type->kind == KIND_SIGNED ? word ^ sign : word;
+}
+
+static bool fits_float64(const struct dtype_info *type, uint64_t word)
+{
+    uint64_t zero = type->kind == KIND_SIGNED ? UINT64_C(1) << (8 * type->size - 1) : 0;
+    uint64_t magnitude = word < zero ? zero - word : word - zero;
+    return type->kind == KIND_FLOAT || !magnitude ||
+           bit_width(magnitude >> __builtin_ctzll(magnitude)) <= DBL_MANT_DIG;
+}
 
 static double number_of(const struct column *column, uint64_t word)
 {
@@ -39,8 +58,8 @@ static double number_of(const struct column *column, uint64_t word)
     return word < sign ? -number : number;
 }
 
-// NaN if it is missing.
-static double number_at(const struct reading *reading, size_t place)
+// False if the key is missing.
+static bool word_at(const struct reading *reading, size_t place, uint64_t *word)
 {
     struct parts parts;
     const uint32_t *position = reading->sieve.order
@@ -48,8 +67,15 @@ static double number_at(const struct reading *reading, size_t place)
                                : reading->order ? reading->order + place
                                                 : NULL;
     column_read(&reading->column, 0, position, place, 1, &parts);
-    return parts_miss(&parts, 0, reading->missing) ? NAN
-                                                   : number_of(&reading->column, parts.values[0]);
+    *word = parts.values[0];
+    return !parts_miss(&parts, 0, reading->missing);
+}
+
+// NaN if it is missing.
+static double number_at(const struct reading *reading, size_t place)
+{
+    uint64_t word;
+    return word_at(reading, place, &word) ? number_of(&reading->column, word) : NAN;
 }
 
 static size_t count_present(const struct reading *reading, size_t start, size_t length)
@@ -81,8 +107,8 @@ static double interpolate(double low, double high, double share)
     return share < 0.5 ? low + difference * share : high - difference * (1 - share);
 }
 
-static double quantile_of(const struct reading *reading, size_t start, size_t count,
-                          double fraction)
+// Among `count` sorted keys. It is whole if the method picks.
+static double place_of(enum method method, size_t count, double fraction)
 {
     double exact = fraction * (double)(count - 1), below = floor(exact), above = ceil(exact);
     const double places[] = {[METHOD_LINEAR] = exact,
@@ -90,23 +116,53 @@ static double quantile_of(const struct reading *reading, size_t start, size_t co
                              [METHOD_HIGHER] = above,
                              [METHOD_NEAREST] = nearbyint(exact),
                              [METHOD_MIDPOINT] = (below + above) / 2};
-    double place = places[reading->query->method], low = number_at(reading, start + (size_t)place);
-    return place == floor(place)
-               ? low
-               : interpolate(low, number_at(reading, start + (size_t)above), place - below);
+    return places[method];
+}
+
+static void write_missing(struct answer *answer, size_t index)
+{
+    const struct dtype_info *type = &dtypes[answer->dtype];
+    uint64_t sign = UINT64_C(1) << (8 * type->size - 1),
+             quiet = UINT64_C(1) << type->fraction_bits >> 1;
+    key_store(answer->values, type->size, index, type->kind == KIND_FLOAT ? sign - quiet : 0);
+}
+
+static void write_quantile(struct reading *reading, size_t index, size_t start, double place)
+{
+    struct answer *answer = reading->answer;
+    const struct dtype_info *type = &dtypes[reading->column.dtype];
+    size_t below = start + (size_t)place;
+    uint64_t word;
+    word_at(reading, below, &word);
+    if (answer->dtype != DTYPE_FLOAT64) {
+        key_store(answer->values, type->size, index, bits_of(type, word));
+        return;
+    }
+    if (method_picks(reading->query->method) && !fits_float64(type, word))
+        reading->inexact = true;
+    double low = number_of(&reading->column, word), share = place - floor(place);
+    ((double *)answer->values)[index] =
+        share > 0 ? interpolate(low, number_at(reading, below + 1), share) : low;
 }
 
 static void write_quantiles(void *context, struct grain grain)
 {
-    const struct reading *reading = context;
+    struct reading *reading = context;
     const struct query *query = reading->query;
     for (size_t segment = grain.begin; segment < grain.end; segment++) {
         size_t start = rows_start(&reading->segments, segment),
                length = rows_length(&reading->segments, segment);
         size_t count = count_present(reading, start, length);
-        double *values = (double *)reading->answer->values + segment * query->quantile_count;
-        for (size_t i = 0; i < query->quantile_count; i++)
-            values[i] = count ? quantile_of(reading, start, count, query->quantiles[i]) : NAN;
+        for (size_t i = 0, index = segment * query->quantile_count; i < query->quantile_count;
+             i++, index++) {
+            if (reading->answer->nulls)
+                reading->answer->nulls[index] = !count;
+            if (count)
+                write_quantile(reading, index, start,
+                               place_of(query->method, count, query->quantiles[i]));
+            else
+                write_missing(reading->answer, index);
+        }
         uint32_t first = UINT32_MAX;
         for (size_t i = 0; query->group_count && i < length; i++)
             first = (uint32_t)min_size(first, reading->order[start + i]);
@@ -179,7 +235,7 @@ static bool check_key(const struct query *query, const struct column *key, struc
     bool numeric = key->layout == LAYOUT_NUMBERS && !key->dictionary && !key->has_unit &&
                    (kind == KIND_SIGNED || kind == KIND_UNSIGNED || kind == KIND_FLOAT);
     if (query->column_count - query->group_count > 1)
-        return error_invalid(error, "quantiles are of one key, but by names several");
+        return error_option(error, "quantiles are of one key, but by names several");
     return numeric || key->layout == LAYOUT_NULL || !rows_total(&query->rows) ||
            error_invalid(
                error,
@@ -206,10 +262,14 @@ bool quantile_keys(const struct query *query, struct schedule *schedule, struct 
         return error_set(account->error, ERROR_TOO_LARGE,
                          "the answer would have over %zu quantiles", ROWS_MAX_KEYS);
     if (!answer_allocate(answer, account, SLAB_PRIVATE) ||
+        (answer->dtype != DTYPE_FLOAT64 &&
+         !(answer->nulls = account_alloc(account, rows_total(&answer->rows)))) ||
         (query->group_count &&
          !(answer->indices = account_alloc(account, segments * sizeof *answer->indices))))
         return false;
     workers_for(schedule->scheduler->workers, segments,
                 divide_up(TUNE_CPU_GRAIN / 16, query->quantile_count), write_quantiles, &reading);
-    return true;
+    return !reading.inexact || error_set(account->error, ERROR_INEXACT,
+                                         "a quantile is an integer that float64 would round; "
+                                         "result=key gives it in the key's type");
 }

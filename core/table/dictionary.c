@@ -1,5 +1,6 @@
 #include "core/table/dictionary.h"
 
+#include "core/missing.h"
 #include "core/numbers.h"
 #include "core/table/table.h"
 #include "core/tuning.h"
@@ -7,6 +8,7 @@
 struct ranking {
     const struct dictionary *dictionary;
     uint32_t *ranks;
+    struct missing missing;
 };
 
 static void finish_ranks(void *context, struct grain grain)
@@ -19,7 +21,7 @@ static void finish_ranks(void *context, struct grain grain)
         column_read(dictionary->entries, 0, NULL, at, count, &parts);
         for (size_t i = at; i < at + count; i++) {
             size_t own = dictionary->entries->order.descending ? dictionary->size - 1 - i : i;
-            if (parts.nulls[i - at])
+            if (parts_miss(&parts, i - at, ranking->missing))
                 ranking->ranks[i] = NULL_ENTRY;
             else if (dictionary->ordered)
                 ranking->ranks[i] = (uint32_t)own;
@@ -27,7 +29,7 @@ static void finish_ranks(void *context, struct grain grain)
     }
 }
 
-bool dictionary_rank(const struct column *column, struct schedule *schedule,
+bool dictionary_rank(const struct column *column, bool nans_are_null, struct schedule *schedule,
                      struct account *account)
 {
     struct dictionary *dictionary = column->dictionary;
@@ -43,6 +45,8 @@ bool dictionary_rank(const struct column *column, struct schedule *schedule,
                                    table_answer(&entries, schedule, account, table_ranks, &ranks))))
         return false;
     workers_for(schedule->scheduler->workers, dictionary->size, TUNE_CPU_GRAIN, finish_ranks,
-                &(struct ranking){dictionary, ranks.values});
+                &(struct ranking){dictionary, ranks.values,
+                                  nans_are_null ? column_missing(dictionary->entries)
+                                                : (struct missing){0}});
     return true;
 }

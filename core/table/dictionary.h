@@ -4,7 +4,7 @@
 
 #include "core/scheduler.h"
 
-bool dictionary_rank(const struct column *column, struct schedule *schedule,
+bool dictionary_rank(const struct column *column, bool nans_are_null, struct schedule *schedule,
                      struct account *account);
 
 #endif

@@ -59,7 +59,9 @@ bool table_prepare(const struct query *query, struct schedule *schedule, struct 
     if (!collation_apply(query, schedule, account))
         return false;
     for (size_t i = 0; i < query->column_count; i++)
-        if (query->columns[i].dictionary && !dictionary_rank(&query->columns[i], schedule, account))
+        if (query->columns[i].dictionary &&
+            !dictionary_rank(&query->columns[i], query->keeps_missing && i >= query->group_count,
+                             schedule, account))
             return false;
     return true;
 }
@@ -99,7 +101,7 @@ bool table_answer(const struct query *query, struct schedule *schedule, struct a
     table.sorter = &table.host.sorter;
     bool answered = host_open(&table.host, NULL, NO_LIMIT) && sort_and_read(&table, read, answer);
     // A device also gives up at a value that points nowhere, which says nothing of its health.
-    if (afresh && account->error->kind != ERROR_INVALID)
+    if (afresh && !error_is_callers(account->error))
         schedule->scheduler->fallbacks++;
     return answered;
 }

@@ -56,6 +56,22 @@ static bool has_extension(VkPhysicalDevice physical, const char *name)
     return found;
 }
 
+// The extension alone does not say that a buffer of our kind may lie in imported memory.
+static bool can_import(VkPhysicalDevice physical)
+{
+    if (!has_extension(physical, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME))
+        return false;
+    VkPhysicalDeviceExternalBufferInfo buffer = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+        .usage = DEVICE_BUFFER_USAGE,
+        .handleType = DEVICE_HOST_HANDLE};
+    VkExternalBufferProperties support = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+    vkGetPhysicalDeviceExternalBufferProperties(physical, &buffer, &support);
+    VkExternalMemoryFeatureFlags features = support.externalMemoryProperties.externalMemoryFeatures;
+    return (features & VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT) &&
+           !(features & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT);
+}
+
 // The features that the kernels use, chained for a query or for creating the device.
 struct features {
     VkPhysicalDeviceFeatures2 core;
@@ -160,7 +176,7 @@ static void examine(struct device *device)
     }
 
     bool has_sizes = has_extension(device->physical, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
-    bool imports = has_extension(device->physical, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
+    bool imports = can_import(device->physical);
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
     VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes = {
@@ -258,6 +274,8 @@ bool device_open(struct device *device, const struct device_info *wanted, struct
 {
     if (!create_instance(&device->instance, error) || !find_again(device, wanted, error))
         return false;
+    if (!(device->allocations = calloc(1, sizeof *device->allocations)))
+        return error_out_of_memory(error);
 
     const char *extensions[2];
     uint32_t extension_count = 0;
@@ -295,4 +313,5 @@ void device_close(struct device *device)
         vkDestroyDevice(device->handle, NULL);
     if (device->instance)
         vkDestroyInstance(device->instance, NULL);
+    free(device->allocations);
 }

@@ -6,6 +6,11 @@
 
 #include <vulkan/vulkan.h>
 
+#define DEVICE_HOST_HANDLE VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
+#define DEVICE_BUFFER_USAGE                                                                        \
+    (VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |              \
+     VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
+
 struct device {
     struct device_info info;
     VkInstance instance;
@@ -18,7 +23,8 @@ struct device {
     VkPhysicalDeviceLimits limits;
     VkPhysicalDeviceMemoryProperties memory;
     VkDeviceSize largest_allocation;
-    uint32_t most_threads; // in a workgroup
+    atomic_size_t *allocations; // that exist, which maxMemoryAllocationCount bounds
+    uint32_t most_threads;      // in a workgroup
     bool pins_subgroups;
 
     // NULL if host memory cannot be imported.

@@ -210,7 +210,8 @@ static bool is_available(struct engine *engine)
 
 static bool would_import(const struct heap *heap, const struct slab *slab)
 {
-    return slab->keeper ? slab->attachment != NULL : heap_could_import(heap, slab->size);
+    return slab->keeper ? slab->attachment != NULL
+                        : !slab->withheld && heap_could_import(heap, slab->size);
 }
 
 // Results that have no memory yet will be given what suits the engine.

@@ -2,6 +2,9 @@
 
 #include "core/tuning.h"
 
+#include <errno.h>
+#include <sys/mman.h>
+
 static void detach_locked(struct heap *heap, struct memory *memory)
 {
     *memory->link = memory->next;
@@ -156,16 +159,24 @@ static bool reserve_import(struct heap *heap, size_t size)
     return false;
 }
 
+// A software device's threads block SIGBUS, and so would die of a page that cannot be had.
+static bool has_pages(const struct slab *slab)
+{
+    return slab->kind != SLAB_LENT || madvise(slab->base, slab->size, MADV_POPULATE_WRITE) == 0 ||
+           errno == EINVAL; // before Linux 5.14
+}
+
 void heap_import(struct heap *heap, const struct buffer *exposed, size_t size)
 {
     struct slab *slab = exposed ? exposed->slab : NULL;
     struct keeper *none = NULL;
     struct memory *memory = NULL;
-    if (!slab || slab->keeper || (slab->kind == SLAB_LENT && size <= TUNE_STAGED_MOST) ||
-        !reserve_import(heap, slab->size))
+    if (!slab || slab->keeper || slab->withheld ||
+        (slab->kind == SLAB_LENT && size <= TUNE_STAGED_MOST) || !reserve_import(heap, slab->size))
         return;
     pthread_rwlock_rdlock(&heap->life);
-    if (heap->device && atomic_compare_exchange_strong(&slab->keeper, &none, &heap->keeper))
+    if (heap->device && atomic_compare_exchange_strong(&slab->keeper, &none, &heap->keeper) &&
+        has_pages(slab))
         memory = memory_import(heap->device, slab->base, slab->size);
     if (memory)
         attach(heap, slab, memory);

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define HOST_ALLOCATION VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
-
 enum {
     LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
     SHARED = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
@@ -25,7 +23,7 @@ static bool allocate(const struct device *device, struct memory *memory, VkDevic
 {
     VkImportMemoryHostPointerInfoEXT import = {
         .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
-        .handleType = HOST_ALLOCATION,
+        .handleType = DEVICE_HOST_HANDLE,
         .pHostPointer = memory->mapped};
     VkMemoryAllocateFlagsInfo flags = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                        .pNext = memory->use == MEMORY_IMPORTED ? &import : NULL,
@@ -53,13 +51,11 @@ static bool bind(const struct device *device, struct memory *memory, size_t size
 {
     bool imported = memory->use == MEMORY_IMPORTED;
     VkExternalMemoryBufferCreateInfo external = {
-        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, HOST_ALLOCATION};
-    VkBufferCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-        .pNext = imported ? &external : NULL,
-        .size = size,
-        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, DEVICE_HOST_HANDLE};
+    VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                               .pNext = imported ? &external : NULL,
+                               .size = size,
+                               .usage = DEVICE_BUFFER_USAGE};
     VkBuffer buffer;
     if (size > device->largest_allocation ||
         vkCreateBuffer(device->handle, &info, NULL, &buffer) != VK_SUCCESS)
@@ -76,6 +72,12 @@ static bool bind(const struct device *device, struct memory *memory, size_t size
                                  (void **)&memory->mapped) == VK_SUCCESS);
 }
 
+// Imports can be done without, so they leave half of the allocations to those that cannot.
+static bool is_past_count(const struct device *device, enum memory_use use, size_t count)
+{
+    return count > device->limits.maxMemoryAllocationCount / (use == MEMORY_IMPORTED ? 2 : 1);
+}
+
 // `types` are the memory types that will do.
 static struct memory *create(const struct device *device, struct memory wanted, size_t size,
                              uint32_t types)
@@ -84,7 +86,8 @@ static struct memory *create(const struct device *device, struct memory wanted, 
     if (!memory)
         return NULL;
     *memory = wanted;
-    if (!bind(device, memory, size, types)) {
+    if (is_past_count(device, memory->use, ++*device->allocations) ||
+        !bind(device, memory, size, types)) {
         memory_free(device, memory);
         return NULL;
     }
@@ -104,7 +107,7 @@ struct memory *memory_import(const struct device *device, char *host, size_t siz
     VkMemoryHostPointerPropertiesEXT properties = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
     if (!device->host_pointer_properties || ((uintptr_t)host | size) % device->import_alignment ||
-        device->host_pointer_properties(device->handle, HOST_ALLOCATION, host, &properties) !=
+        device->host_pointer_properties(device->handle, DEVICE_HOST_HANDLE, host, &properties) !=
             VK_SUCCESS)
         return NULL;
     return create(device, (struct memory){.use = MEMORY_IMPORTED, .mapped = host}, size,
@@ -117,5 +120,6 @@ void memory_free(const struct device *device, struct memory *memory)
         return;
     vkDestroyBuffer(device->handle, memory->buffer, NULL);
     vkFreeMemory(device->handle, memory->allocation, NULL);
+    --*device->allocations;
     free(memory);
 }

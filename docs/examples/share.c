@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { COUNT = 6, OUTPUT = 4096, SIZE = 2 * OUTPUT };
+enum { COUNT = 6, SIZE = 4096 };
 static char reply[8192];
 
 static int dial(const struct sockaddr *address, socklen_t size)
@@ -62,24 +62,31 @@ static int lend(uint16_t port, int memory, char id[static 64])
     return link;
 }
 
+// Lend once, and use the region for many jobs. The link closes as the process ends.
+static void *make_region(uint16_t port, char id[64])
+{
+    int memory = memfd_create("keys", MFD_ALLOW_SEALING);
+    if (memory < 0 || fallocate(memory, 0, 0, SIZE) || fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK))
+        err(1, "cannot make the memory");
+    void *bytes = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    if (bytes == MAP_FAILED)
+        err(1, "cannot map the memory");
+    lend(port, memory, id);
+    return bytes;
+}
+
 int main(int argc, char **argv)
 {
     uint16_t port = argc > 1 ? (uint16_t)strtoul(argv[1], NULL, 10) : 8080;
-    int memory = memfd_create("keys", MFD_ALLOW_SEALING);
-    if (memory < 0 || ftruncate(memory, SIZE) || fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK))
-        err(1, "cannot make the memory");
-    float *keys = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-    if (keys == MAP_FAILED)
-        err(1, "cannot map the memory");
-    char id[64], job[256];
-    int link = lend(port, memory, id); // lend once, and use the region for many jobs
+    char input[64], output[64], job[256];
+    float *keys = make_region(port, input);
+    const uint32_t *indices = make_region(port, output); // apart, where no device can reach them
 
     memcpy(keys, (float[COUNT]){2.5F, -1, 7, 0.5F, -1, 3}, COUNT * sizeof *keys);
-    const uint32_t *indices = (void *)((char *)keys + OUTPUT);
-    snprintf(job, sizeof job, "POST /v1/argsort?dtype=float32&input=%s:0:%zu&output=%s:%d:%d", id,
-             COUNT * sizeof *keys, id, OUTPUT, SIZE - OUTPUT);
+    snprintf(job, sizeof job, "POST /v1/argsort?dtype=float32&input=%s:0:%zu&output=%s:0:%d", input,
+             COUNT * sizeof *keys, output, SIZE);
     size_t length = strtoul(call(port, job, "Argsortd-Output-Length:"), NULL, 10);
     for (size_t i = 0; i < length / sizeof *indices; i++)
         printf("keys[%u] = %g\n", indices[i], keys[indices[i]]);
-    return close(link);
+    return 0;
 }

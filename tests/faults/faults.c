@@ -7,6 +7,9 @@
 //   markup       its name is HTML
 //   no-import    it cannot import host memory
 //   bad-import   it says that it can, and then fails to
+//   no-buffers   it has the extension for that, but not for buffers of our kind
+//   few-slots    it allows 16 allocations, and the process aborts if there are more
+//   unbacked     a lent memfd seems twice its size, so that its second half raises SIGBUS
 //   no-memory    allocations of device memory fail
 //   no-device    creating the device fails
 //   lose-submit  the next submission reports the device lost (the file is then removed)
@@ -26,6 +29,7 @@
 #include "shaders/interface.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -38,7 +42,7 @@
 
 #define REAL(function) ((PFN_##function)dlsym(RTLD_NEXT, #function))
 
-enum { MOST_HELD = 8, MOST_ALLOCATIONS = 256 };
+enum { MOST_HELD = 8, MOST_ALLOCATIONS = 256, FEW_ALLOCATIONS = 16 };
 
 static struct held {
     VkQueue queue;
@@ -110,6 +114,8 @@ static void disguise(VkPhysicalDeviceProperties *properties)
         properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
     if (is_set("markup", false))
         snprintf(properties->deviceName, sizeof properties->deviceName, "<img src=x> \"GPU\" 1");
+    if (is_set("few-slots", false))
+        properties->limits.maxMemoryAllocationCount = FEW_ALLOCATIONS;
     if (is_set("amd", false))
         properties->vendorID = 0x1002;
     if (is_set("intel", false)) {
@@ -143,6 +149,25 @@ VkResult vkEnumerateDeviceExtensionProperties(VkPhysicalDevice device, const cha
     return result;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): likewise
+void vkGetPhysicalDeviceExternalBufferProperties(VkPhysicalDevice device,
+                                                 const VkPhysicalDeviceExternalBufferInfo *info,
+                                                 VkExternalBufferProperties *support)
+{
+    REAL(vkGetPhysicalDeviceExternalBufferProperties)(device, info, support);
+    if (is_set("no-buffers", false))
+        support->externalMemoryProperties.externalMemoryFeatures = 0;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved
+int fstat(int descriptor, struct stat *status)
+{
+    int result = fstatat(descriptor, "", status, AT_EMPTY_PATH);
+    if (!result && fcntl(descriptor, F_GET_SEALS) == F_SEAL_SHRINK && is_set("unbacked", false))
+        status->st_size *= 2;
+    return result;
+}
+
 VkResult vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                         const VkAllocationCallbacks *allocator, VkDevice *device)
 {
@@ -162,6 +187,11 @@ VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
     void *host = next ? ((const VkImportMemoryHostPointerInfoEXT *)next)->pHostPointer : NULL;
     if (result == VK_SUCCESS)
         record(VK_NULL_HANDLE, *memory, host, info->allocationSize);
+    pthread_mutex_lock(&lock);
+    bool too_many = allocations[FEW_ALLOCATIONS].memory; // the first free record is always taken
+    pthread_mutex_unlock(&lock);
+    if (too_many && is_set("few-slots", false))
+        abort();
     return result;
 }
 

@@ -72,7 +72,7 @@ static bool add_options(struct exchange *exchange, char *query)
 static void check_error(const struct error *error)
 {
     struct text rest = text_of(error->detail);
-    if (!error->kind || !rest.length)
+    if (!error->code || !rest.length)
         abort();
     for (size_t length; rest.length;
          rest = (struct text){rest.bytes + length, rest.length - length})
@@ -127,7 +127,8 @@ static void check_refusal(const struct job *job, bool has_faults)
         for (size_t entry = 0; dictionary && entry < dictionary->size; entry++)
             has_faults |= value_at(dictionary->entries, entry).kind == VALUE_FAULT;
     }
-    if (job->error.kind == ERROR_INVALID && !has_faults && !strstr(job->error.detail, "overlap"))
+    if (error_is_callers(&job->error) && job->error.code != ERROR_INEXACT && !has_faults &&
+        !strstr(job->error.detail, "overlap"))
         abort();
 }
 

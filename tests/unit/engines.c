@@ -227,7 +227,7 @@ START_TEST(neighbours_do_not_matter)
     for (size_t i = 0; i < JOBS; i++)
         pthread_join(threads[i], NULL);
     for (struct job *job = together; job < together + JOBS; job++) {
-        ck_assert_msg(!job->error.kind, "%s", job->error.detail);
+        ck_assert_msg(!job->error.code, "%s", job->error.detail);
         const void *first = job->answer.values;
         job->sort = (struct sort){0};
         job_check(job);
@@ -248,7 +248,7 @@ START_TEST(a_cancelled_job_fails_and_holds_nothing)
     job.query.rows = (struct rows){1, _i ? TUNE_CPU_CACHED * 2 : 100, NULL};
     fill_column(&job, DTYPE_INT32, RANDOM);
     ck_assert(!job_perform(&job));
-    ck_assert_int_eq(job.error.kind, ERROR_CANCELLED);
+    ck_assert_int_eq(job.error.code, ERROR_CANCELLED);
     job_close(&job);
     ck_assert_uint_eq(pool_stats(rig.pool).charged, 0);
 }

@@ -76,9 +76,9 @@ START_TEST(never_is_told_from_not_now)
 {
     struct buffer *rival = pool_take(pool, SLAB_PRIVATE, 40 * MIB);
     ck_assert_ptr_null(account_alloc(&account, 40 * MIB));
-    ck_assert_int_eq(error.kind, ERROR_BUSY);
+    ck_assert_int_eq(error.code, ERROR_MEMORY_BUSY);
     ck_assert_ptr_null(account_alloc(&account, LIMIT));
-    ck_assert_int_eq(error.kind, ERROR_TOO_LARGE);
+    ck_assert_int_eq(error.code, ERROR_MEMORY_LIMIT);
     buffer_release(rival);
 }
 END_TEST

@@ -1,0 +1,28 @@
+// pandas keeps a RangeIndex in the schema's metadata, as a start and a step, which after a sort
+// would give each label to another row. So the labels become a last column, as any other index is.
+#ifndef API_ARROW_LABELS_H
+#define API_ARROW_LABELS_H
+
+#include "api/arrow/stream.h"
+
+struct labels {
+    struct text metadata; // pandas' own, rewritten; no bytes if the schema needs no change
+    size_t pair;          // which of the schema's key-value pairs holds that
+    size_t pair_count, field_count; // of the schema, read once as it may be exposed
+    bool has_column; // false if the range does not fit the table, and so is only removed
+    char name[40];
+    int64_t start, step;
+};
+
+// For a table of `length` rows. A default index only numbers the rows, and is left as it is.
+bool labels_find(struct labels *labels, struct stream *stream, size_t length);
+
+// The most that the second adds to a buffer, beyond the bytes of the request's schema.
+size_t labels_schema_room(const struct labels *labels);
+void labels_add_schema(const struct labels *labels, struct flat_builder *builder, size_t link,
+                       struct flat schema);
+
+void labels_gather(const struct labels *labels, const uint32_t *positions, size_t count,
+                   int64_t *column);
+
+#endif
