@@ -52,7 +52,7 @@ enum {
     TUNE_DIRECT_BYTES = 1 << 18, // keys up to this are never worth copying to the device
     TUNE_STAGING_BYTES = 16 << 20, // that one batch can take from the host and give back
     TUNE_STAGED_MOST = 1 << 18,    // bytes of keys or results; more are imported
-    TUNE_COPY_GRAIN = 1 << 19,     // bytes of a copy, for each thread at a time
+    TUNE_COPY_GRAIN = 1 << 18,     // bytes of a copy, for each thread at a time
     TUNE_OVERTAKING = 8,           // a large job is due this many times its length after it comes
 
     // Costs, for sizing batches and for choosing an engine. Picoseconds unless named otherwise.

@@ -129,7 +129,7 @@ def decode(form: str, reply: bytes, dtype: np.dtype[Any]) -> Array:
 def right_answer(route: str, row: Array, options: argparse.Namespace) -> Array:
     page = slice(options.offset, options.limit and (options.offset or 0) + options.limit)
     if route == "quantile":
-        return np.quantile(row.astype(float) if len(row) else np.nan, [0.5], method="lower")
+        return np.quantile(row.astype(float) if len(row) else np.nan, [0.5])
     if route == "unique":
         return np.stack(np.unique(row, True, return_counts=True)[1:], 1)[page].astype("<u4").ravel()
     order = np.argsort(row, kind="stable")[page]
@@ -148,7 +148,7 @@ class Job:
         self.expected = np.concatenate([right_answer(route, row, options) for row in rows])
         query = {"dtype": dtype, "engine": options.engine}
         if route == "quantile":
-            query |= {"q": 0.5, "method": "lower"}
+            query |= {"q": 0.5}
         else:
             query |= {"limit": options.limit, "offset": options.offset}
         self.form, self.keys = form, int(lengths.sum())

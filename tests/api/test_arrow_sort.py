@@ -290,6 +290,59 @@ def test_the_feather_example(cpu, flights, tmp_path):
     assert pyarrow.feather.read_table(paths[1]).equals(table.sort_by("dep_delay"))
 
 
+def test_the_feather_example_keeps_a_file_that_it_cannot_sort(cpu, tmp_path):
+    pd.DataFrame({"a & b": [2, 1]}).to_feather(path := tmp_path / "only.feather")
+    for by, status, keys in (("typo", 1, [2, 1]), ("a & b", 0, [1, 2])):
+        command = ["sh", ROOT / "docs/examples/feather.sh", path, by, path]
+        run = subprocess.run(
+            command, env={**os.environ, "ARGSORTD_URL": cpu.url}, capture_output=True
+        )
+        assert (run.returncode, b"no column" in run.stderr) == (status, bool(status))
+        assert pd.read_feather(path)["a & b"].tolist() == keys and os.listdir(tmp_path) == [
+            path.name
+        ]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("limit", [4, 2])
+@pytest.mark.parametrize(
+    "index",
+    [pd.RangeIndex(101, 105), pd.RangeIndex(4, name='"id"'), pd.RangeIndex(2**62, 2**62 - 12, -3)],
+    ids=["start", "name", "falling"],
+)
+def test_pandas_labels_follow_their_rows(cpu, kind, limit, index):
+    write, read = FORMATS[kind]
+    frame = pd.DataFrame({"v": [9, 3, 7, 1], "__index_level_0__": list("abcd")}, index)
+    frame.attrs = {"exact": 2**70, "unknown": float("inf")}
+    table = pa.Table.from_pandas(frame)
+    table = table.replace_schema_metadata({"first": "kept", **table.schema.metadata, "last": "too"})
+    reply = read(cpu.ok("sort", write(table), kind, by="v", limit=limit)).read_all()
+    reply.validate(full=True)
+    pd.testing.assert_frame_equal(reply.to_pandas(), frame.sort_values("v")[:limit])
+    assert reply.to_pandas().attrs == frame.attrs
+    assert list(reply.schema.metadata) == list(table.schema.metadata)
+
+
+def test_labels_that_say_nothing_add_no_column(cpu):
+    default = pa.Table.from_pandas(pd.DataFrame({"v": [2, 1]}))
+    labelled = pa.Table.from_pandas(pd.DataFrame({"v": [2, 1]}, pd.RangeIndex(5, 7)))
+    for table in (default, pa.concat_tables([labelled, labelled])):
+        reply = pa.ipc.open_stream(cpu.ok("sort", arrow_bytes(table), ARROW, limit=2)).read_all()
+        assert reply.column_names == ["v"] and reply.to_pandas().index.tolist() == [0, 1]
+    for text in ("", "{", "[]", '{"index_columns":[{"start":1,"stop":3,"step":1}]}'):
+        table = pa.table({"v": [2, 1]}, metadata={"pandas": text})
+        reply = pa.ipc.open_stream(cpu.ok("sort", arrow_bytes(table), ARROW)).read_all()
+        assert reply.schema.equals(table.schema, check_metadata=True)
+
+
+def test_a_files_footer_keeps_its_metadata(cpu):
+    table, file = pa.table({"v": [2, 1]}), io.BytesIO()
+    with pa.ipc.new_file(file, table.schema, metadata={"in": "footer", "and": ""}) as writer:
+        writer.write_table(table)
+    reply = pa.ipc.open_file(cpu.ok("sort", file.getvalue(), ARROW_FILE))
+    assert reply.metadata == {b"in": b"footer", b"and": b""}
+
+
 def test_the_clickhouse_example(cpu):
     program = "import chdb; print(chdb.query(open('query.sql').read(), udf_path='.'), end='')"
     output = subprocess.check_output(

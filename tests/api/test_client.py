@@ -20,7 +20,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import argsortd
-from support.daemon import ROOT, Daemon, free_port, npy_bytes
+from support.daemon import ROOT, Daemon, free_port
 from support.orders import stable_order, tricky_keys
 from support.standin import standin
 
@@ -187,7 +187,7 @@ def test_errors_carry_the_daemons_detail(tmp_path, monkeypatch):
 
 
 def test_busy_replies_and_dropped_connections_are_retried():
-    replies = iter([(503, b"{}"), None, (502, b"<html>"), (200, npy_bytes(np.array([0], "<u4")))])
+    replies = iter([(503, b"{}"), None, (502, b"<html>"), (200, bytes(4))])
     with standin(lambda _: next(replies)) as url:
         assert argsortd.Client(url).argsort([1]) == [0]
     with pytest.raises(argsortd.Unavailable, match="refused"):

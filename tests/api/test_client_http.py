@@ -1,16 +1,23 @@
 """The Python client over HTTP: rows on several connections, and the replies that proxies give."""
 
 import itertools
+import socket
+import sys
 import threading
+import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
 import argsortd
-from argsortd import delivery
-from support.daemon import Daemon, npy_bytes, wait_until
+from argsortd._common.threads import threads
+from argsortd._daemon.destination import destination_for
+from support.daemon import Daemon, arrow_bytes, npy_bytes, wait_until
 from support.standin import relay, standin
 
 pytestmark = pytest.mark.client
@@ -24,7 +31,7 @@ Client = partial(argsortd.Client, share=False)
 @pytest.fixture(autouse=True)
 def fresh_start():
     """Nothing is known of any port."""
-    delivery.destination_for.cache_clear()
+    destination_for.cache_clear()
 
 
 @pytest.mark.parametrize("connections", [1, 3, 8])
@@ -136,7 +143,7 @@ def test_replies_as_proxies_frame_them(reply):
 
 
 @pytest.mark.parametrize(
-    "reply, cause", [(b"SSH-2.0\r\n\r\n", "not HTTP"), ((200, b"ok"), "too few")]
+    "reply, cause", [(b"SSH-2.0\r\n\r\n", "not HTTP"), ((200, b"ok"), "does not fit")]
 )
 def test_another_kind_of_server(reply, cause):
     with standin(lambda _: reply) as url, pytest.raises(argsortd.Error, match=cause):
@@ -147,3 +154,78 @@ def test_another_kind_of_server(reply, cause):
 def test_keys_that_look_like_a_file(cpu, share):
     keys = np.frombuffer(npy_bytes(KEYS[:512]), np.uint8)
     assert_array_equal(Client(cpu.url, share=share).sort(keys), np.sort(keys))
+
+
+@pytest.mark.parametrize(
+    "data, reply",
+    [
+        (np.arange(3), bytes(16)),
+        (np.arange(3).astype("M8[D]"), npy_bytes(np.arange(4, dtype="u4"))),
+        (pa.array([1, 2, 3]), arrow_bytes(pa.table({"indices": pa.array([0, 1], pa.uint32())}))),
+        (
+            pa.array(["a", "b", "c"]),
+            arrow_bytes(pa.table({"ranks": pa.array([0, 1, 2], pa.uint32())})),
+        ),
+    ],
+    ids=["raw", "npy", "too few rows", "another column"],
+)
+def test_a_reply_of_another_shape_is_an_error(data, reply):
+    with (
+        standin(lambda _: (200, reply)) as url,
+        pytest.raises(argsortd.Error, match="does not fit"),
+    ):
+        Client(url).argsort(data)
+
+
+@pytest.mark.parametrize("slow", ["head", "body", "upload"])
+def test_timeout_bounds_the_call_and_not_each_read(slow):
+    """No pause is as long as the timeout, and the reply would in the end be right."""
+    keys = np.zeros(2**22 if slow == "upload" else 3, np.uint32)
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\n"
+
+    def drip(server):
+        with server.accept()[0] as link, suppress(ConnectionError):
+            while link.recv(2**18) and slow == "upload":
+                time.sleep(0.05)
+            link.sendall(head if slow == "body" else b"")
+            for byte in bytes(12) if slow == "body" else head + bytes(12):
+                time.sleep(0.1)
+                link.sendall(bytes([byte]))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=drip, args=[server], daemon=True).start()
+        with pytest.raises(argsortd.Unavailable, match="timed out"):
+            Client(f"127.0.0.1:{server.getsockname()[1]}", timeout=0.4).argsort(keys)
+
+
+def test_each_item_of_a_parallel_map_is_done_once():
+    done, interval = [], sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        assert threads.map(lambda n: done.append(n) or -n, range(20000), 8) == [
+            *range(0, -20000, -1)
+        ]
+    finally:
+        sys.setswitchinterval(interval)
+    assert sorted(done) == [*range(20000)]
+
+
+def sparse_columns():
+    names = pa.array([f"customer-name-number-{n * 7919 % 60000:09}" for n in range(60000)])
+    views, frame = names.cast(pa.string_view()), pl.DataFrame({"k": names, "x": range(60000)})
+    batches = pa.chunked_array(pa.array(range(60000)).slice(at, 600) for at in range(0, 60000, 600))
+    filtered = pl.concat([frame[at : at + 600] for at in range(0, 60000, 600)], rechunk=False)
+    yield "head", frame.head(1000)
+    yield "filter", filtered.lazy().filter(pl.col("x") % 10 > 0).collect()
+    yield "cut by another column", pa.table({"k": views, "x": batches})
+    yield "dictionary", pa.table({"k": names.dictionary_encode(), "x": range(60000)}).slice(9, 999)
+
+
+@pytest.mark.parametrize("table", [pytest.param(each, id=name) for name, each in sparse_columns()])
+def test_only_the_bytes_in_use_are_sent(cpu, table):
+    sizes = []
+    with standin(lambda request: sizes.append(len(request.body)) or relay(cpu, request)) as url:
+        order = Client(url).argsort(table, ["k", "x"])
+    keys = pl.DataFrame(table)["k"].cast(pl.String)
+    assert_array_equal(order, keys.arg_sort())
+    assert sizes[0] < len(table) * (30 + 16 + 8) * 1.1

@@ -5,6 +5,7 @@ import datetime as dt
 import enum
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import array_api_strict
 import duckdb
@@ -14,7 +15,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import argsortd
@@ -41,7 +42,9 @@ def test_tuples_compare_level_by_level(client):
     assert client.sort(pd.Series(pairs)).tolist() == sorted(pairs)
     assert client.sort(pairs, by=[0, 1]) == sorted(pairs)
     assert client.sort(pairs, by=-1, order="desc") == [(2, 7), (5, 3), (9, 1)]
-    assert client.sort(pairs) == [(1, 9), (2, 7), (3, 5)]  # with no `by`, each is a row
+    assert client.sort(pairs) == sorted(pairs)
+    assert client.topk([(0.9, 7), (0.2, 3)], 1) == [(0.9, 7)]
+    assert client.sort(list(map(list, pairs))) == [[1, 9], [2, 7], [3, 5]]
     row = collections.namedtuple("Row", "a b")
     assert client.argsort([row(*each) for each in pairs], by="b") == [0, 2, 1]
 
@@ -145,12 +148,147 @@ def test_topk_with_its_indices(client, make):
     assert np.asarray(indices).dtype == np.int64
 
 
-def test_ranks_are_unsigned_unless_asked(client):
-    keys = np.array([1.0, 2, 3])
-    assert (client.rank(keys) - client.rank(-keys))[0] == 2**32 - 2
-    ranks = [client.rank(each, index_dtype=np.int64) for each in (keys, -keys)]
-    assert (ranks[0] - ranks[1]).tolist() == [-2, 0, 2]
+@pytest.mark.parametrize("make", [np.array, pd.Series, pd.Index])
+def test_differences_of_ranks_and_counts_do_not_wrap(client, make):
+    keys = make([1.0, 2, 3])
+    assert (client.rank(keys) - client.rank(-keys)).tolist() == [-2, 0, 2]
+    assert np.diff(client.unique(make([1, 1, 2]), return_counts=True)[1]).tolist() == [-1]
+    assert client.argsort(keys).dtype == client.rank(keys, index_dtype="uint32").dtype == np.uint32
+    assert client.unique(keys, return_counts=True, index_dtype="uint32")[1].dtype == np.uint32
     assert client.rank(keys, ties="average", index_dtype=np.int64).dtype == float
+
+
+def test_polars_and_pyarrow_keep_unsigned_ranks(client):
+    assert client.rank(pl.Series([2, 1])).dtype == pl.UInt32
+    assert client.rank(pa.array([2.0, None]), missing="keep") == pa.array([0, None], pa.uint32())
+
+
+@pytest.mark.parametrize("limit", [4.0, np.float32(4), "4", "4e0", [4], np.int8(4)], ids=repr)
+def test_a_limit_in_any_spelling(client, limit):
+    days = np.array([5, 1, 4, 2, 3, 9, 7, 8], "M8[D]")
+    assert_array_equal(client.topk(days, limit), np.sort(days)[:3:-1])
+    assert_array_equal(client.sort(days, offset=limit), np.sort(days)[4:])
+    with pytest.raises(argsortd.RequestError, match="whole number"):
+        client.topk(days, 2.5)
+
+
+def test_a_direction_by_another_name(client):
+    for name in ("ascending", "descending"):
+        with pytest.raises(TypeError, match='order="desc"'):
+            client.sort([1], **{name: True})
+
+
+NANOSECONDS = [1700000000123456999, 1700000000123456789, 1700000000123457001]
+
+
+@pytest.mark.parametrize("make", [list, np.array, np.ma.array, pd.Series, pl.Series, pa.array])
+def test_a_picked_quantile_is_one_of_the_keys(client, make):
+    for method in ("lower", "higher", "nearest"):
+        picks = client.quantile(make(NANOSECONDS), [0, 0.5, 1], method=method)
+        assert list(map(int, picks)) == sorted(NANOSECONDS)
+
+
+def test_picks_keep_their_dtype_or_are_refused(client):
+    assert client.quantile(np.array([3, 1], ">i2"), 0, method="lower").dtype == np.int16
+    assert client.quantile([2**64 - 1, 2**64 - 3], 0, method="lower") == 2**64 - 3
+    assert np.isnan(client.quantile(np.array([], int), 0, method="lower"))
+    with pytest.raises(argsortd.DataError, match="inexact"):
+        client.quantile([2**70 + 1, 0.5], 1, method="lower")
+
+
+@pytest.mark.parametrize("make", [dict, pa.table, pl.DataFrame, "pandas"])
+@pytest.mark.parametrize("key", [5, NANOSECONDS[0]])
+def test_picks_of_groups_that_may_have_no_keys(client, make, key):
+    columns = {"g": [1, 2], "k": [key, None]}
+    table = pd.DataFrame(columns, dtype="Int64") if make == "pandas" else make(columns)
+    picks = client.quantile(table, 0.5, "k", group="g", method="lower")["0.5"]
+    first, second = picks.to_pylist() if make is pa.table else list(picks)
+    assert int(first) == key and pd.isna(second)
+
+
+@pytest.mark.parametrize("axis", [1, (0, 1), (2, 0), (-1,), None])
+@pytest.mark.parametrize(
+    "q",
+    [0.3, [0.5], [[0, 0.25], [0.5, 1]], np.linspace(0, 1, 1024)],
+    ids=["one", "list", "2-D", "most"],
+)
+def test_quantile_takes_numpys_shapes(client, q, axis):
+    keys = np.random.default_rng(0).random((2, 3, 4))
+    assert_allclose(client.quantile(keys, q, axis=axis), np.quantile(keys, q, axis), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_a_matrix_is_an_array(client):
+    matrix = np.matrix([[3, 1], [1, 2]])
+    assert client.unique(matrix).tolist() == [1, 2, 3]
+    assert client.sort(matrix, axis=None).tolist() == [1, 1, 2, 3]
+    assert client.quantile(matrix, 1, axis=None) == 3
+
+
+@pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pa.array])
+def test_counts_of_lists_come_by_row(client, make):
+    _, counts = client.unique(make([[2, 1, 2], None, [], [5, 5, 5]]), return_counts=True)
+    assert [row if row is None else list(row) for row in counts] == [[1, 2], None, [], [3]]
+
+
+class Narrowing:
+    """An array whose library, as JAX does, makes float32 of float64 and says nothing."""
+
+    float32, float64, device = np.float32, np.float64, "cpu"
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    def __array_namespace__(self):
+        return SimpleNamespace(
+            __name__="narrow",
+            float64=np.float64,
+            asarray=lambda array, device: np.asarray(array, "f4"),
+        )
+
+
+def test_a_library_may_not_round_a_result(client):
+    keys = Narrowing(np.array([0, 1], np.float32))
+    assert client.quantile(keys, 0.5) == 0.5
+    with pytest.raises(argsortd.DataError, match="would round this float64"):
+        client.quantile(keys, 0.1)
+
+
+def test_exported_tables_keep_their_metadata(client):
+    table = pa.table({"v": [2, 1]}, metadata={"in": "schema"})
+    batch = SimpleNamespace(__arrow_c_array__=table.to_batches()[0].__arrow_c_array__)
+    for exporter in (table.to_reader(), batch):
+        assert client.sort(exporter, "v").schema.metadata == {b"in": b"schema"}
+
+
+def test_pandas_labels_follow_the_rows_of_a_pyarrow_table(client):
+    frame = pd.DataFrame({"v": [9, 3, 7, 1]}, pd.RangeIndex(101, 109, 2, name="id"))
+    table = pa.Table.from_pandas(frame)
+    assert_frame_equal(client.sort(table, "v").to_pandas(), frame.sort_values("v"))
+    longer = pa.concat_tables([table, table])  # whose range no longer fits it
+    assert client.sort(longer, "v", limit=4).to_pandas().index.tolist() == [0, 1, 2, 3]
+
+
+def test_every_nan_of_an_ordered_dictionary_is_missing(client):
+    keys = pa.DictionaryArray.from_arrays([0, 1, 2], pa.array([np.nan, 1.0, np.nan]), ordered=True)
+    assert client.rank(keys, missing="keep").to_pylist() == [None, 0, None]
+
+
+def test_out_takes_results_in_any_layout(client):
+    keys = np.random.default_rng(0).random((5, 7))
+    for call, right, dtype in (
+        (client.argsort, keys.argsort(0), "i2"),
+        (client.sort, np.sort(keys, 0), "f8"),
+        (client.rank, keys.argsort(0).argsort(0), "u4"),
+    ):
+        out = np.zeros((7, 5), dtype).T
+        assert call(keys, axis=0, out=out) is out
+        assert_array_equal(out, right)
+    right = np.sort(keys)
+    assert_array_equal(client.sort(keys, out=keys), right)
+    for out, cause in ((np.zeros(35), "shape"), (np.zeros((5, 7), "f4"), "dtype")):
+        with pytest.raises(argsortd.DataError, match=cause):
+            client.sort(keys, out=out)
 
 
 def test_dtype_says_what_the_keys_are(client):
@@ -186,8 +324,8 @@ class Backwards(enum.IntEnum):
         (duckdb.sql("select '12:00:00+05'::timetz k"), {}, "loses its order"),
         (pa.table({"k": [{"a": 1}]}), {}, '"k"'),
         (np.arange(300), {"index_dtype": np.uint8}, "cannot hold 299"),
-        (pa.array(range(300)), {"index_dtype": np.uint8}, "not in range"),
-        (pl.Series(range(300)), {"index_dtype": np.uint8}, "u8"),
+        (pa.array(range(300)), {"index_dtype": np.uint8}, "cannot hold 299"),
+        (pl.Series(range(300)), {"index_dtype": np.uint8}, "cannot hold 299"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,7 +24,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import argsortd
-from argsortd import copying, delivery, tuning
+from argsortd._common import copying, tuning
+from argsortd._daemon.destination import destination_for
+from argsortd._daemon.shm.pool import pool
 from support.daemon import ROOT, Daemon, free_port, wait_until
 from support.faults import Faults
 from support.orders import is_stable_order
@@ -37,7 +40,7 @@ MIB = 2**20
 @pytest.fixture(autouse=True)
 def fresh_start(monkeypatch):
     """Nothing is known of any port, and small bodies take several threads on any machine."""
-    delivery.destination_for.cache_clear()
+    destination_for.cache_clear()
     monkeypatch.setattr(copying, "CORES", 7)
     monkeypatch.setattr(tuning, "COPY_GRAIN", 2**16)
     monkeypatch.setattr(tuning, "COPY_LOAD", 2**16)
@@ -193,7 +196,7 @@ def test_an_array_from_empty_is_named_where_it_lies(own):
         keys[:] = keys_of(0)
         for rows in (keys, keys[100:], keys[:, ::2]):
             assert_array_equal(client.argsort(rows), order_of(rows))
-    whole, tail, strided = (ranges_of(request)["input"] for request in requests)
+    whole, tail, strided, _check = (ranges_of(request)["input"] for request in requests)
     assert tail == (whole[0], 100 * 1024, 924 * 1024) and strided[0] != whole[0]
     assert_array_equal(keys, keys_of(0))
 
@@ -322,17 +325,98 @@ def test_a_job_that_was_given_up_cannot_spoil_the_next(own):
     assert_array_equal(order, order_of(keys_of(1)))
 
 
-def test_a_lost_device(tmp_path):
-    faults = Faults(tmp_path, "discrete")
-    with faults.daemon("--engine", "vulkan") as daemon:
-        client = argsortd.Client(daemon.url)
-        keys = client.empty((1024, 256), "f4")
-        keys[:] = keys_of(0)
-        for fault in ([], [], ["lose-wait"], []):
-            faults.set(*fault)
-            assert_array_equal(client.argsort(keys), order_of(keys))
-        assert daemon.metric("vulkan_faults_total") == 1
-        assert in_shared_memory(check_call(client))
+@pytest.fixture
+def faulty(tmp_path):
+    """A daemon with default flags, and a function that has another caller's job lose its device."""
+    faults = Faults(tmp_path, "discrete", "damage")
+
+    def lose():
+        faults.set("lose-submit")
+        assert daemon.post("argsort", [3, 1, 2], engine="vulkan").status == 503
+
+    with faults.daemon() as daemon:
+        yield argsortd.Client(daemon.url, engine="vulkan"), faults, lose
+
+
+def test_results_are_out_of_a_lost_devices_reach(faulty):
+    client, _, lose = faulty
+    keys = keys_of(0)
+    shared = client.empty(keys.shape, keys.dtype)
+    shared[:] = keys
+    client.argsort(shared)
+    del shared  # whose region the device has, and which is now free for another use
+    kept = [client.argsort(keys), client.sort(keys), client.argsort(pa.array(keys.ravel()))]
+    assert in_shared_memory(kept[0])
+    lose()
+    for result, right in zip(
+        kept, (order_of(keys), np.sort(keys), order_of(keys, None)), strict=True
+    ):
+        assert_array_equal(result, right)
+    assert in_shared_memory(check_call(client))
+
+
+@pytest.mark.parametrize("when", ["in the call", "before it"])
+def test_an_array_that_a_lost_device_could_reach_is_never_sorted(faulty, when):
+    client, faults, lose = faulty
+    keys, out, spared = (client.empty((1024, 256), each) for each in ("f4", "u4", "f4"))
+    keys[:] = spared[:] = keys_of(0)
+    assert client.argsort(keys, out=out) is out
+    assert_array_equal(out, order_of(keys))
+    lose() if when == "before it" else faults.set("lose-wait")
+    row, anyone = keys[0], argsortd.Client(client.url, share=False)
+    for call in (
+        partial(client.argsort, keys if when == "in the call" else keys[:, ::2]),
+        partial(client.argsort, keys),
+        partial(client.argsort, keys_of(1), out=out),
+        partial(anyone.quantile, row, 0.5),
+        partial(anyone.sort, pd.DataFrame({"k": keys_of(1)[0], "v": row}, copy=False), "k"),
+        partial(anyone.rank, pa.array(row)),
+        partial(anyone.rank, pl.Series(row)),
+        partial(anyone.unique, {"k": row}),
+    ):
+        with pytest.raises(argsortd.RequestError, match="device was lost") as caught:
+            call()
+        assert caught.value.code == "region_damaged"
+    assert_array_equal(client.argsort(spared), order_of(keys_of(0)))
+
+
+def test_out_from_empty_is_written_in_place(own):
+    with proxy(own, requests := []) as url:
+        client = argsortd.Client(url)
+        out = client.empty((2048, 256), "u4")
+        client.argsort(keys_of(0), out=out[1024:])
+        assert_array_equal(out[1024:], order_of(keys_of(0)))
+    assert ranges_of(requests[0])["output"][1:] == (MIB, MIB)
+
+
+def test_a_job_that_was_given_up_cannot_write_to_out(own):
+    with proxy(own, requests := [], lambda _: None) as url:
+        client = argsortd.Client(url, timeout=0.5)
+        out = client.empty((1024, 256), "u4")
+        with pytest.raises(argsortd.Unavailable):
+            client.argsort(keys_of(0), out=out)
+    wait_until(lambda: own.call("POST", requests[0].path, b"").status == 410)
+
+
+def test_the_client_allocates_its_own_pages(client):
+    array = client.empty(8 * MIB, "u1")
+    (slot,) = (each for each in pool.slots if each.address == array.ctypes.data)
+    assert os.fstat(slot.descriptor).st_blocks * 512 == 8 * MIB
+
+
+@pytest.mark.parametrize(
+    "limit", [("--max-body", "3M"), ("--max-keys", 10**6), ("--memory", "16M")]
+)
+@pytest.mark.parametrize(
+    "options", [{}, {"share": False, "connections": 1}], ids=["shared", "HTTP"]
+)
+def test_many_rows_beyond_a_limit(limit, options):
+    with Daemon("--engine", "cpu", "--max-shared", "1G", *limit) as daemon:
+        client, keys = argsortd.Client(daemon.url, **options), keys_of(0, 12 * MIB)
+        assert_array_equal(client.argsort(keys), order_of(keys))
+        assert_array_equal(client.topk(keys.astype(">f4"), 3), np.sort(keys)[:, :-4:-1])
+        with pytest.raises(argsortd.RequestError, match=limit[0]):
+            client.rank(keys.ravel())
 
 
 @pytest.mark.parametrize("proxied", [False, True], ids=["directly", "by a 410"])
@@ -389,8 +473,8 @@ def test_held_results_make_room_for_the_next_call():
 
 @pytest.mark.parametrize(
     "info",
-    [(200, b'{"version":"1.0.0"}'), (200, b"<html>"), (403, b""), "elsewhere"],
-    ids=["an older daemon", "a proxy's page", "hidden", "out of reach"],
+    [(200, b'{"share_socket":null}'), (200, b"<html>"), (403, b""), "elsewhere"],
+    ids=["sharing is off", "a proxy's page", "hidden", "out of reach"],
 )
 def test_http_serves_when_there_is_no_socket(own, info):
     if info == "elsewhere":
@@ -403,13 +487,9 @@ def test_http_serves_when_there_is_no_socket(own, info):
     assert len(asked) == 1 and own.metric("jobs_total") == 3
 
 
-@pytest.mark.parametrize("cause", ["another daemon", "an older daemon", "a dropped header"])
+@pytest.mark.parametrize("cause", ["another daemon", "a dropped header"])
 def test_http_serves_when_a_proxy_spoils_shared_jobs(own, cpu, cause):
     def answer(request):
-        if cause == "an older daemon":  # which refuses these as any options that it does not know
-            request.path = request.path.replace("put=", "pux=")
-            status, body, _ = relay(cpu, request)
-            return status, body.replace(b"pux", b"put") if status == 400 else body
         return relay(cpu, request) if cause == "another daemon" else relay(own, request)[:2]
 
     with proxy(own, requests := [], answer) as url:
@@ -434,6 +514,18 @@ def test_nothing_goes_to_a_strangers_socket(own):
         listener.settimeout(60)
         with listener.accept()[0] as link:
             assert link.recv(100) == b""
+
+
+@pytest.mark.skipif(subprocess.call(["unshare", "-U", "true"]), reason="no user namespaces here")
+def test_in_a_user_namespace_no_unmapped_user_is_trusted(own):
+    """With no mapping, the caller and the daemon are both 65534, as anyone else would be."""
+    script = "import argsortd, numpy; print(argsortd.argsort(-numpy.arange(2**20))[0])"
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "api/python"), "ARGSORTD_URL": own.url}
+    assert (
+        subprocess.check_output(["unshare", "-U", sys.executable, "-c", script], env=env)
+        == b"1048575\n"
+    )
+    assert (own.metric("jobs_total"), own.metric("shared_jobs_total")) == (1, 0)
 
 
 def test_calls_and_results_at_exit(own):

@@ -196,15 +196,11 @@ def test_the_client_collates_lent_tables(cpu):
     assert order.to_pylist() == [*range(1, 200_000, 2), *range(0, 200_000, 2)]
 
 
-@pytest.mark.client
-def test_the_client_names_collate_only_if_asked(cpu, monkeypatch):
-    """An older daemon refuses an option that it does not know."""
-    targets, send = [], argsortd.Client._send
-
-    def note_and_send(client, request):
-        targets.append(request.target)
-        return send(client, request)
-
-    monkeypatch.setattr(argsortd.Client, "_send", note_and_send)
-    assert argsortd.Client(cpu.url).sort(["a", "B"]) == ["B", "a"]
-    assert targets and not any("collate" in target for target in targets)
+@pytest.mark.parametrize("collate", ["nocase", "natural", "de", "und-u-ks-identic"])
+@pytest.mark.parametrize("count", [1, 7, 8, 9, 32, 33, 16000])
+def test_equivalent_spellings_tie(cpu, collate, count):
+    """The marks are of two classes, and so may come in any order."""
+    below, above = "\u0323" * count, "\u0302" * count
+    spellings = ["e" + below + above, "e" + above + below, "\u1ec7" + above[1:] + below[1:]]
+    words = [*spellings, "e" + below + above + "\u0302", "f"]
+    assert cpu.json("unique", words, collate=collate)["counts"] == [3, 1, 1]

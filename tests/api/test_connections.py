@@ -1,6 +1,7 @@
 """Handshakes, slow downloads, scarce descriptors, and a log that nobody reads."""
 
 import fcntl
+import gzip
 import http.client
 import json
 import os
@@ -15,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 
+import numpy as np
 import pytest
 
 from support.certificates import make_certificate
@@ -222,6 +224,53 @@ def test_stalled_and_trickling_downloads_are_dropped(tmp_path, certificate):
             return all(daemon.metric("requests_total", status=408) == 3 for daemon in daemons)
 
         wait_until(all_dropped, 12)  # half of the time that a whole reply is allowed
+
+
+def slow_job(version="1.1"):
+    """It takes several sweeps on the CPU."""
+    body = gzip.compress(np.tile(np.random.default_rng(0).random(2000), 8000).tobytes(), 1)
+    head = f"POST /v1/unique?dtype=float64&limit=1 HTTP/{version}\r\nHost: x\r\n"
+    head += f"Content-Type: {RAW}\r\n"
+    return f"{head}Content-Encoding: gzip\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+@pytest.mark.parametrize("version, tls", [("1.1", False), ("1.1", True), ("1.0", False)])
+def test_a_half_closed_caller_is_answered_beside_other_connections(certificate, version, tls):
+    with (
+        Served(
+            "--io-threads", 1, "--threads", 1, certificate=certificate if tls else None
+        ) as daemon,
+        daemon.link(),
+        daemon.link() as link,
+    ):
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)  # an urgent byte would show
+        link.sendall(slow_job(version))
+        socket.socket.shutdown(link, socket.SHUT_WR)  # beneath any TLS
+        text = b""
+        with suppress(ssl.SSLEOFError):
+            while more := link.recv(MIB):
+                text += more
+    interim = b"HTTP/1.1 100 Continue\r\n\r\n" if version == "1.1" else b""
+    assert text.removeprefix(interim).startswith(b"HTTP/1.1 200")
+    assert np.frombuffer(text[-4:], "<u4") == 8000
+
+
+def test_a_caller_that_hangs_up_over_tls_cancels_its_job(certificate):
+    with Served("--threads", 1, certificate=certificate) as daemon:
+        with daemon.link() as link:
+            assert probe(link) == 200  # or the unread tickets would make the close a reset
+            link.sendall(slow_job())
+        wait_until(lambda: daemon.metric("requests_total", status=499), 10)
+        assert daemon.metric("jobs_total") == 0
+
+
+@pytest.mark.parametrize("text", [PROBE, PROBE[:20]], ids=["whole", "half a head"])
+def test_a_connection_whose_end_came_with_its_request_is_closed(cpu, text):
+    with socket.create_connection(("127.0.0.1", cpu.port), 10) as link:
+        assert probe(link) == 200
+        link.send(text, socket.MSG_MORE)
+        link.shutdown(socket.SHUT_WR)
+        assert link.makefile("rb").read().count(b"HTTP/1.1 200") == (text == PROBE)
 
 
 def open_files(count):

@@ -52,3 +52,34 @@ def test_any_origin():
 def test_it_is_off_by_default(cpu):
     reply = preflight(cpu, "https://a.example")
     assert (reply.status, reply.getheader(ALLOW)) == (405, None)
+
+
+@pytest.mark.parametrize(
+    "origin, host, site, on_loopback, elsewhere",
+    [
+        (None, "node", None, 200, 200),
+        ("http://127.0.0.1:8080", "127.0.0.1:8080", "same-origin", 200, 200),
+        ("http://localhost:5173", "localhost:8080", "same-site", 200, 200),
+        ("http://[::1]:8080", "[::1]:8080", None, 200, 200),
+        ("https://named.example", "localhost", "cross-site", 200, 200),
+        ("http://node:8080", "node:8080", None, 403, 200),  # a name that is pointed at loopback
+        ("http://127.0.0.1.example", "127.0.0.1.example", None, 403, 200),
+        ("https://other.example", "localhost", "cross-site", 403, 403),
+        ("http://other.example", "node:8080", None, 403, 403),
+        ("null", "node", None, 403, 403),
+        (None, "localhost", "cross-site", 403, 403),
+    ],
+)
+def test_which_pages_may_run_jobs(listeners, origin, host, site, on_loopback, elsewhere):
+    given = {"Origin": origin, "Host": host, "Sec-Fetch-Site": site}
+    headers = {name: value for name, value in given.items() if value}
+    replies = [each.post("argsort", [2, 1], "text/plain", headers) for each in listeners]
+    assert [reply.status for reply in replies] == [on_loopback, elsewhere]
+    assert all("--cors-origin" in reply.detail for reply in replies if reply.status == 403)
+
+
+@pytest.fixture(scope="module")
+def listeners():
+    flags = "--engine", "cpu", "--cors-origin", "https://named.example"
+    with Daemon(*flags) as loopback, Daemon(*flags, "--listen", "0.0.0.0:0") as anywhere:
+        yield loopback, anywhere

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import argsortd
 from support.certificates import make_certificate
-from support.daemon import RAW, Daemon, read_reply, wait_until
+from support.daemon import RAW, ROOT, Daemon, npy_bytes, read_reply, wait_until
 from support.orders import stable_order, tricky_keys
 
 
@@ -198,3 +198,68 @@ def test_the_description_matches_the_daemon(cpu):
     assert cpu.post("sort", "[]", nope=1).detail.endswith(", ".join(parameters))
     for path, (method,) in description["paths"].items():
         assert cpu.call(method.upper(), path + "?q=1" * ("quantile" in path), b"[]").status == 200
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Content-Length : %d",
+        "Content-Length\t: %d",
+        "Content-Length:\r\n %d",
+        "X: y\r\n Content-Length: %d",
+        "X: y\rContent-Length: %d",
+        "X: %d\r\nTransfer-Encoding : chunked",
+    ],
+    ids=repr,
+)
+def test_a_malformed_header_cannot_hide_a_request(cpu, header):
+    inner = "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", cpu.port), 10) as link:
+        head = f"POST /v1/argsort HTTP/1.1\r\nHost: x\r\n{header % len(inner)}\r\n\r\n"
+        link.sendall((head + inner).encode())
+        replies = link.makefile("rb").read()
+    assert replies.startswith(b"HTTP/1.1 400") and replies.count(b"HTTP/1.1 ") == 1
+
+
+@pytest.mark.parametrize("count, status", [(1024, 200), (1025, 413), (2000, 413), (9000, 414)])
+def test_a_long_query_is_served_or_refused_at_once(cpu, count, status):
+    query = "&".join(f"q={each!r}" for each in np.linspace(0, 1, count).tolist())
+    with socket.create_connection(("127.0.0.1", cpu.port), 10) as link:
+        link.sendall(
+            f"POST /v1/quantile?{query} HTTP/1.1\r\nHost:x\r\nContent-Length:3\r\n\r\n[1]".encode()
+        )
+        reply = read_reply(link)
+    assert reply.status == status
+    assert status != 200 or json.loads(reply.body) == {"quantiles": [1] * count}
+
+
+@pytest.mark.parametrize(
+    "lines", ["a: b\r\n" * 3000, "Cookie: " + "a=b; " * 3000 + "\r\n"], ids=len
+)
+def test_too_many_headers_are_refused_at_once(cpu, lines):
+    with socket.create_connection(("127.0.0.1", cpu.port), 10) as link:
+        link.sendall(f"GET /healthz HTTP/1.1\r\nHost: x\r\n{lines}\r\n".encode())
+        assert link.recv(12) == b"HTTP/1.1 431"
+
+
+def test_a_query_is_decoded(cpu):
+    body = json.dumps({"columns": {"a b&=é+": [2, 1], "x": [1, 2]}})
+    reply = cpu.call("POST", "/v1/argsort?&by=a+b%26=%C3%A9%2B&&%6Cimit=1&", body)
+    assert json.loads(reply.body) == {"indices": [1]}
+
+
+def test_problems_have_the_codes_that_the_manual_lists(cpu):
+    manual = (ROOT / "docs/api.md").read_text()
+    for code, reply in {
+        "invalid_data": cpu.post("argsort", "[1,"),
+        "invalid_option": cpu.post("argsort", [1], order="up"),
+        "unknown_column": cpu.post("argsort", [{"a": 1}], by="b"),
+        "wrong_content_type": cpu.post("argsort", npy_bytes(np.arange(4)), RAW, dtype="uint8"),
+        "unknown_route": cpu.post("shuffle", [1]),
+        "wrong_method": cpu.call("GET", "/v1/sort"),
+        "unknown_region": cpu.post("sort", "", input="a:0:1"),
+        "too_large": cpu.post("quantile", {"keys": [1], "q": [0] * 1025}),
+        "unsupported_format": cpu.post("sort", "a", "text/csv"),
+        "engine_unavailable": cpu.post("sort", [1], engine="vulkan"),
+    }.items():
+        assert reply.code == code and re.search(rf"^\| {reply.status} \| `{code}` ", manual, re.M)

@@ -91,3 +91,18 @@ def test_limits():
         assert daemon.post("sort", "1\n" * 4, LINES).status == 413
         deep = daemon.post("sort", '{}\n{"a":' + "[" * 300, LINES)
         assert deep.status == 413 and "line 2" in deep.detail
+
+
+def test_files_that_were_joined_with_their_byte_order_marks(cpu):
+    files = ['{"n":2}\r\n', "", "\n", ' {"n":1}\n']
+    body = "".join("\ufeff" + each for each in files)
+    assert cpu.ok("sort", body, LINES, by="n") == b' {"n":1}\n{"n":2}\n'
+
+
+@pytest.mark.parametrize("kind, body", [(LINES, '{"s":2}\n{"s":1}'), (JSON, '[{"s":2},{"s":1}]')])
+def test_a_field_that_no_record_has_needs_a_dtype(cpu, kind, body):
+    refusal = cpu.post("argsort", body, kind, by=["bonus", "s"])
+    assert refusal.code == "unknown_column" and "dtype" in refusal.detail
+    for dtype in ("int64", ["string", "int8"]):
+        reply = cpu.ok("argsort", body, kind, by=["bonus", "s"], dtype=dtype)
+        assert json.loads(reply) == {"indices": [1, 0]}

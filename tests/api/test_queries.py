@@ -338,3 +338,46 @@ def test_json_lines_are_paged_and_summed_up(cpu):
     assert cpu.ok("sort", lines, kind, by="n", offset=1, limit=1) == b'{"n":3}\n'
     assert cpu.ok("unique", lines, kind, by="n") == b'{"indices":[1,0],"counts":[1,2]}\n'
     assert cpu.ok("quantile", lines, kind, by="n", q=0.25) == b'{"quantiles":[2]}\n'
+
+
+NANOSECONDS = [1700000000123456999, 1700000000123456789, 1700000000123457001]
+
+
+def test_picked_integers_are_exact_or_refused(daemon):
+    options = {"q": [0, 0.5, 1], "method": "lower"}
+    rows, right = (
+        [NANOSECONDS, [None], [-(2**63)]],
+        [sorted(NANOSECONDS), [None] * 3, [-(2**63)] * 3],
+    )
+    assert daemon.json("quantile", rows, **options) == {"quantiles": right}
+    assert daemon.json("quantile", [2**64 - 1], **options) == {"quantiles": [2**64 - 1] * 3}
+    table = pa.table({"k": [None, *rows]})
+    picks = arrow_reply(daemon, "quantile", table, result="key", **options)["quantiles"]
+    assert picks.to_pylist() == [None, *right]
+    keys = np.array(NANOSECONDS)
+    for body, kind in ((keys.tobytes(), RAW), (npy_bytes(keys), NPY), (arrow_bytes(table), ARROW)):
+        refusal = daemon.post("quantile", body, kind, dtype="int64", **options)
+        assert refusal.code == "inexact_result" and "result=key" in refusal.detail
+    assert daemon.npy("quantile", np.array([2**62, 3]), **options).tolist() == [3, 3, 2**62]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", ">i4", "u8", "f2", "f4", ">f8"])
+def test_result_key_gives_the_keys_type(cpu, dtype):
+    keys = np.array([[-3, 9, 5], [7, 0, 1]]).astype(dtype)
+    right = np.quantile(keys, [0, 0.5, 1], -1, method="higher").T.astype(dtype)
+    options = {"q": [0, 0.5, 1], "method": "higher", "result": "key"}
+    assert_array_equal(cpu.npy("quantile", keys, **options), right, strict=True)
+    column = pa.array(keys[0].astype(keys.dtype.newbyteorder("=")))
+    picks = arrow_reply(cpu, "quantile", pa.table({"k": column}), **options)["quantiles"]
+    assert (picks.type.value_type, picks.to_pylist()) == (column.type, [right[0].tolist()])
+
+
+def test_result_key_needs_a_key_to_pick(cpu):
+    assert "lower, higher" in cpu.post("quantile", [1], q=0, result="key").detail
+    options = {"q": 0, "method": "lower", "result": "key"}
+    assert "no keys" in cpu.post("quantile", b"", RAW, dtype="int8", **options).detail
+    assert np.isnan(cpu.npy("quantile", np.array([np.nan], "f2"), **options))
+
+
+def test_an_infinite_quantile_is_valid_json(cpu):
+    assert cpu.ok("quantile", "[-Infinity,Infinity]", q=[0, 1]) == b'{"quantiles":[-1e999,1e999]}\n'

@@ -33,6 +33,7 @@ from support.daemon import (
     read_reply,
     wait_until,
 )
+from support.faults import Faults
 from support.orders import stable_order, tricky_keys
 from support.region import (
     BLANK,
@@ -433,3 +434,19 @@ def test_random_handshakes(cpu):
             assert outcome != 200 or {*files[:2]} & {each for some in attached for each in some}
             outcomes.add(outcome)
     assert outcomes >= {200, 400, 413}
+
+
+@pytest.mark.parametrize("engine", ["cpu", "vulkan"])
+def test_a_page_that_cannot_be_had_fails_only_its_job(tmp_path, engine):
+    size, faults = 2**20, Faults(tmp_path)
+    with faults.daemon("--engine", engine) as daemon, Region(share_socket(daemon), size) as sound:
+        faults.set("unbacked")
+        for ranges in ({"input": size}, {"input": 0, "output": size}):
+            with memfd(size) as file, dial(share_socket(daemon)) as link:
+                send(link, b"{}\n", [file])
+                region = read_answer(link)["region"]
+                named = {name: f"{region}:{at}:{size}" for name, at in ranges.items()}
+                refusal = daemon.post("argsort", b"", RAW, dtype="int32", cols=64, **named)
+                assert (refusal.status, refusal.code) == (503, "region_unbacked")
+                assert read_answer(link)["code"] == "region_damaged"
+        assert sound.indices(sound.argsort(daemon, np.array([3, 1, 2]))).tolist() == [1, 2, 0]

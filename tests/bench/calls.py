@@ -15,7 +15,7 @@ import numpy as np
 
 import argsortd
 import callers
-from argsortd import tuning
+from argsortd._common import tuning
 from basics import MIB, check, check_order, floats
 from callers import PINNED, PLAIN, STAGED, children, hear, in_child, shared_copy, torch_calls
 from contenders import Torch
@@ -228,7 +228,6 @@ class Bench:
     def copying(self):
         """The client's own step of putting a table in memory, with no daemon."""
         import pyarrow as pa
-
         from argsortd.body import Body
         from argsortd.streams import body_of
 

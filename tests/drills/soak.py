@@ -7,8 +7,9 @@ import os
 import random
 import signal
 import tempfile
+import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from http.client import IncompleteRead
@@ -20,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 from verdict import conclude
 
+import argsortd
 from support.daemon import ARROW, JSON, NPY, RAW, arrow_bytes, npy_bytes, read_reply, wait_until
 from support.faults import Faults
 from support.orders import stable_order, tricky_keys
@@ -107,7 +109,7 @@ def add_jobs(length, dtype, weight):
     middle = length // 2
     distinct = np.stack(np.unique(keys, return_index=True, return_counts=True)[1:], 1).astype("<u4")
     plain = np.where(keys == 0, 0, keys)  # a quantile among zeros could have either sign
-    quantiles = np.quantile(plain[plain == plain], [0.1, 0.5, 0.9], method="lower").astype("<f8")
+    quantiles = np.quantile(plain[plain == plain], [0.1, 0.5, 0.9], method="lower")
     for query, kind, encoding, body, right in (
         (f"argsort?dtype={dtype}", RAW, "identity", keys.tobytes(), order.tobytes()),
         (
@@ -129,7 +131,7 @@ def add_jobs(length, dtype, weight):
         ),
         (f"unique?dtype={dtype}", RAW, "identity", keys.tobytes(), distinct.tobytes()),
         (
-            f"quantile?dtype={dtype}&q=0.1&q=0.5&q=0.9&method=lower",
+            f"quantile?dtype={dtype}&q=0.1&q=0.5&q=0.9&method=lower&result=key",
             RAW,
             "identity",
             plain.tobytes(),
@@ -200,6 +202,35 @@ class Lender:
         return "region ended" if ended else f"WRONG: shared {reply.status} {query}"
 
 
+class Keeper:
+    """A Python caller that keeps its results, and an array from empty(), while devices are lost."""
+
+    KEYS = tricky_keys("float32", (2048, 64))
+    ORDER = stable_order(KEYS)
+
+    def __init__(self):
+        self.client = argsortd.Client(daemon.url, TOKEN, timeout=600, engine="vulkan")
+        self.results, self.array, self.outcomes = deque(maxlen=8), None, Counter()
+
+    def sort_array(self):
+        if self.array is None:
+            self.array = self.client.empty(self.KEYS.shape, self.KEYS.dtype)
+            self.array[:] = self.KEYS
+        try:
+            self.results.append(self.client.argsort(self.array))
+        except argsortd.RequestError as error:
+            self.array = None
+            self.outcomes["array lost" if "was lost" in error.detail else f"WRONG: {error}"] += 1
+
+    def run(self, stop):
+        while not stop.wait(0.2):
+            self.results.append(self.client.argsort(self.KEYS))
+            self.sort_array()
+            for result in self.results:
+                self.outcomes["kept" if np.array_equal(result, self.ORDER) else "WRONG: kept"] += 1
+        return self.outcomes
+
+
 def run_process(seed, count):
     def run_thread(number):
         connection, rng = daemon.connect(), random.Random(f"{seed} {number}")
@@ -212,8 +243,13 @@ def run_process(seed, count):
         connection.close()
         return outcomes
 
-    with ThreadPoolExecutor(THREADS) as threads:
-        return sum(threads.map(run_thread, range(THREADS)), Counter())
+    with ThreadPoolExecutor(THREADS + 1) as threads:
+        keeping = threads.submit(Keeper().run, stop := threading.Event())
+        try:
+            outcomes = sum(threads.map(run_thread, range(THREADS)), Counter())
+        finally:
+            stop.set()
+        return outcomes + keeping.result()
 
 
 def run_round(faults, seed, count, loss_interval):
@@ -264,6 +300,7 @@ def main():
             losses = daemon.metric("vulkan_faults_total")
             served = daemon.metric("jobs_total", engine="vulkan")
     sizes, descriptors = [size // MIB for size, _ in rests], [count for _, count in rests]
+    kept, lost = outcomes.pop("kept", 0), outcomes.pop("array lost", 0)
     large, ended = outcomes["shared, large"], outcomes["region ended"]
     shared = outcomes["shared"] + large
     conclude(
@@ -275,6 +312,8 @@ def main():
             f"Vulkan did {served:,.0f} jobs, with {losses:.0f} losses": 0 < losses < served,
             f"{ended} regions ended, no more than the losses explain": ended
             <= losses * PROCESSES * THREADS,
+            f"kept results were found intact {kept:,} times": kept > 0,
+            f"{lost} arrays from empty() were refused after a loss": 0 < lost <= losses * PROCESSES,
             **reloads,
             f"resident MiB after each quarter: {sizes}": sizes[-1] <= 1.1 * max(sizes[:2]),
             f"descriptors after each quarter: {descriptors}": descriptors[-1] <= descriptors[0],

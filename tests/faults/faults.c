@@ -8,7 +8,7 @@
 //   no-import    it cannot import host memory
 //   bad-import   it says that it can, and then fails to
 //   no-buffers   it has the extension for that, but not for buffers of our kind
-//   few-slots    it allows 16 allocations, and the process aborts if there are more
+//   few-slots    it allows 32 allocations, and the process aborts if there are more
 //   unbacked     a lent memfd seems twice its size, so that its second half raises SIGBUS
 //   no-memory    allocations of device memory fail
 //   no-device    creating the device fails
@@ -42,7 +42,7 @@
 
 #define REAL(function) ((PFN_##function)dlsym(RTLD_NEXT, #function))
 
-enum { MOST_HELD = 8, MOST_ALLOCATIONS = 256, FEW_ALLOCATIONS = 16 };
+enum { MOST_HELD = 8, MOST_ALLOCATIONS = 256, FEW_ALLOCATIONS = 32 };
 
 static struct held {
     VkQueue queue;

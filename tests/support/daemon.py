@@ -62,7 +62,7 @@ def arrow_file_bytes(data, **options):
 
 
 def read_reply(source):
-    """From an HTTP connection or a bare socket. The reply gains `body`, and `detail` if refused."""
+    """From an HTTP connection or a bare socket. The reply gains `body`, and a problem's fields."""
     if isinstance(source, socket.socket):
         reply = http.client.HTTPResponse(source)
         reply.begin()
@@ -70,7 +70,8 @@ def read_reply(source):
         reply = source.getresponse()
     reply.body = reply.read()
     if reply.getheader("Content-Type") == "application/problem+json" and reply.body:
-        reply.detail = json.loads(reply.body)["detail"]
+        problem = json.loads(reply.body)
+        reply.code, reply.detail = problem["code"], problem["detail"]
     return reply
 
 

@@ -4,9 +4,9 @@ The functions here use the daemon at $ARGSORTD_URL (default http://127.0.0.1:808
 $ARGSORTD_TOKEN if it is set. Make a `Client` or an `AsyncClient` to choose otherwise.
 """
 
-from .async_client import AsyncClient
-from .client import Client
-from .errors import DataError, Error, RequestError, Unavailable
+from ._async_client import AsyncClient
+from ._client import Client
+from ._common.errors import DataError, Error, RequestError, Unavailable
 
 __all__ = [
     "AsyncClient",
@@ -24,6 +24,10 @@ __all__ = [
     "topk",
     "unique",
 ]
+
+# Tracebacks and pickles name these as callers do.
+for _class in (AsyncClient, Client, DataError, Error, RequestError, Unavailable):
+    _class.__module__ = __name__
 
 _default = Client()
 empty = _default.empty

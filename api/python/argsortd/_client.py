@@ -1,0 +1,267 @@
+"""The public calls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _calls as calls
+from ._common.job import Job, listed
+from ._options import (
+    ArgsortOptions,
+    Builtin,
+    Columns,
+    Data,
+    Direction,
+    Place,
+    QuantileOptions,
+    RankOptions,
+    SortOptions,
+    Tensor,
+    TopkOptions,
+    UniqueOptions,
+)
+from ._settings import Settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# What other libraries call the direction.
+DIRECTIONS = ("ascending", "descending", "reverse", "largest")
+
+
+def whole(number: Any) -> Any:
+    """As an int, if the back end would read it as one, so that the result's shape is known."""
+    if type(number) is int:
+        return number
+    with suppress(ArithmeticError, ValueError):
+        (exact,) = (Decimal(str(each)) for each in listed(number))
+        if exact == exact.to_integral_value() and abs(exact) < 2**64:
+            return int(exact)
+    return number
+
+
+def unknown_option(name: str, known: Any) -> TypeError:
+    if name in DIRECTIONS and "order" in known:
+        return TypeError(f'this call has no option {name!r}; use order="asc" or order="desc"')
+    return TypeError(f"this call has no option {name!r}; it has {', '.join(sorted(known))}")
+
+
+def name_of_dtype(dtype: Any) -> str:
+    if isinstance(dtype, (type, np.dtype)):
+        return "string" if np.dtype(dtype).kind == "U" else np.dtype(dtype).name
+    return str(dtype).removeprefix("torch.")
+
+
+def integer_dtype(dtype: Any) -> np.dtype[Any]:
+    found = np.dtype(name_of_dtype(dtype))
+    if found.kind not in "iu":
+        raise ValueError(f"index_dtype must be a type of integer, not {found}")
+    return found
+
+
+class Client(Settings):
+    """The calls of one daemon; `Settings` describes the arguments.
+
+    Results are of the caller's own library. docs/python.md describes each call's options.
+    """
+
+    def _job(
+        self, operation: str, by: Columns, given: Mapping[str, Any], known: Any, **options: Any
+    ) -> Job:
+        """`known` is the type of the `given` options, and `options` are the call's defaults."""
+        job = Job(operation, self._backend(), options, by)
+        for name, value in given.items():
+            if name not in known.__optional_keys__:
+                raise unknown_option(name, known.__optional_keys__)
+            if name == "axis":
+                job.axis = value
+            elif value is None:
+                continue
+            elif name == "group":
+                job.group = value
+            elif name == "out":
+                job.out = value
+            elif name in ("limit", "offset"):
+                options[name] = whole(value)
+            elif name == "index_dtype":
+                job.index_dtype = integer_dtype(value)
+            elif name == "dtype":
+                names = list(map(name_of_dtype, listed(value)))
+                options[name] = names[0] if len(names) == 1 else names
+            else:
+                options[name] = value
+        if isinstance(job.out, np.ndarray) and job.out.dtype.kind in "iu":
+            job.index_dtype = job.out.dtype
+        if self.engine:
+            options["engine"] = self.engine
+        return job
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = float) -> NDArray[Any]:
+        """Like numpy.empty, but in shared memory if possible, where it is sorted with no copy."""
+        shape, dtype = np.broadcast_shapes(shape), np.dtype(dtype)
+        size = math.prod(shape) * dtype.itemsize
+        memory = None if dtype.hasobject else self._backend().allocate(size)
+        return np.empty(shape, dtype) if memory is None else np.ndarray(shape, dtype, memory)
+
+    @overload
+    def argsort(
+        self, data: NDArray[Any], by: Columns = None, **options: Unpack[ArgsortOptions]
+    ) -> NDArray[Any]: ...
+    @overload
+    def argsort(
+        self, data: Tensor, by: Columns = None, **options: Unpack[ArgsortOptions]
+    ) -> Tensor: ...
+    @overload
+    def argsort(
+        self, data: Builtin, by: Columns = None, **options: Unpack[ArgsortOptions]
+    ) -> list[Any]: ...
+    @overload
+    def argsort(
+        self, data: object, by: Columns = None, **options: Unpack[ArgsortOptions]
+    ) -> Any: ...
+    def argsort(self, data: Any, by: Columns = None, **options: Unpack[ArgsortOptions]) -> Any:
+        """The positions that put `data` in stable order."""
+        job = self._job("argsort", by, options, ArgsortOptions, order="asc")
+        return calls.run(calls.indices, job, data)
+
+    @overload
+    def sort(self, data: Data, by: Columns = None, **options: Unpack[SortOptions]) -> Data: ...
+    @overload
+    def sort(self, data: object, by: Columns = None, **options: Unpack[SortOptions]) -> Any: ...
+    def sort(self, data: Any, by: Columns = None, **options: Unpack[SortOptions]) -> Any:
+        """A sorted copy of `data`."""
+        job = self._job("argsort", by, options, SortOptions, order="asc")
+        return calls.run(calls.sort, job, data)
+
+    @overload
+    def rank(
+        self, data: NDArray[Any], by: Columns = None, **options: Unpack[RankOptions]
+    ) -> NDArray[Any]: ...
+    @overload
+    def rank(self, data: Tensor, by: Columns = None, **options: Unpack[RankOptions]) -> Tensor: ...
+    @overload
+    def rank(
+        self, data: Builtin, by: Columns = None, **options: Unpack[RankOptions]
+    ) -> list[Any]: ...
+    @overload
+    def rank(self, data: object, by: Columns = None, **options: Unpack[RankOptions]) -> Any: ...
+    def rank(self, data: Any, by: Columns = None, **options: Unpack[RankOptions]) -> Any:
+        """Each key's place in the sorted order, from zero."""
+        job = self._job("rank", by, options, RankOptions, order="asc")
+        return calls.run(calls.ranks, job, data)
+
+    @overload
+    def topk(
+        self,
+        data: Data,
+        k: int,
+        by: Columns = None,
+        *,
+        return_indices: Literal[False] = False,
+        **options: Unpack[TopkOptions],
+    ) -> Data: ...
+    @overload
+    def topk(
+        self,
+        data: Data,
+        k: int,
+        by: Columns = None,
+        *,
+        return_indices: Literal[True],
+        **options: Unpack[TopkOptions],
+    ) -> tuple[Data, Any]: ...
+    @overload
+    def topk(
+        self,
+        data: object,
+        k: int,
+        by: Columns = None,
+        *,
+        return_indices: bool = False,
+        **options: Unpack[TopkOptions],
+    ) -> Any: ...
+    def topk(
+        self,
+        data: Any,
+        k: int,
+        by: Columns = None,
+        *,
+        return_indices: bool = False,
+        **options: Unpack[TopkOptions],
+    ) -> Any:
+        """The `k` largest of `data`, or of each group, largest first; and their positions."""
+        job = self._job("argsort", by, options, TopkOptions, order="desc", limit=whole(k))
+        return calls.run(calls.values_and_indices if return_indices else calls.sort, job, data)
+
+    @overload
+    def unique(
+        self,
+        data: Data,
+        by: Columns = None,
+        *,
+        return_counts: Literal[False] = False,
+        **options: Unpack[UniqueOptions],
+    ) -> Data: ...
+    @overload
+    def unique(
+        self,
+        data: Data,
+        by: Columns = None,
+        *,
+        return_counts: Literal[True],
+        **options: Unpack[UniqueOptions],
+    ) -> tuple[Data, Any]: ...
+    @overload
+    def unique(
+        self,
+        data: object,
+        by: Columns = None,
+        *,
+        return_counts: bool = False,
+        **options: Unpack[UniqueOptions],
+    ) -> Any: ...
+    def unique(
+        self,
+        data: Any,
+        by: Columns = None,
+        *,
+        return_counts: bool = False,
+        **options: Unpack[UniqueOptions],
+    ) -> Any:
+        """The distinct keys in order, or a table's first row with each; and their counts."""
+        job = self._job("unique", by, options, UniqueOptions, order="asc")
+        return calls.run(calls.values_and_counts if return_counts else calls.values, job, data)
+
+    def quantile(
+        self,
+        data: Any,
+        q: ArrayLike,
+        by: Columns = None,
+        **options: Unpack[QuantileOptions],
+    ) -> Any:
+        """Like numpy.nanquantile. With `group`, a table of the groups and a column for each `q`."""
+        fractions = np.ravel(q).astype(float).tolist()
+        job = self._job("quantile", by, options, QuantileOptions, q=fractions)
+        return calls.run(partial(calls.quantiles, shape=np.shape(q)), job, data)
+
+    def sort_partition(
+        self,
+        frame: Any,
+        by: Columns,
+        ascending: bool | Sequence[bool] = True,
+        na_position: Place = "last",
+        ignore_index: bool = False,
+    ) -> Any:
+        """pandas' sort_values, for Dask: ddf.sort_values(by, sort_function=sort_partition)."""
+        order: list[Direction] = ["asc" if each else "desc" for each in listed(ascending)]
+        # Dask calls this on an empty frame to learn its columns, where there may be no daemon.
+        result = self.sort(frame, by, order=order, nulls=na_position) if len(frame) else frame
+        return result.reset_index(drop=True) if ignore_index else result

@@ -1,0 +1,1 @@
+"""What the callers' data and the back ends both use."""

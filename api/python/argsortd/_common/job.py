@@ -1,0 +1,171 @@
+"""One call's options and its answer, and the seam between the caller's data and a back end."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .copying import Bytes, converted
+from .errors import DataError
+
+INDEX, SIGNED, FLOAT = np.dtype("<u4"), np.dtype("<i8"), np.dtype("<f8")
+PICKING_METHODS = ("lower", "higher", "nearest")
+
+# A list of plain values of one type, with None for null; a numpy array of numbers or booleans,
+# perhaps masked; or a pyarrow or Polars column.
+Column = Any
+
+PLAIN_NAMES = {
+    np.dtype(f"<{code}"): np.dtype(code).name
+    for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+}
+BFLOAT16_BITS = np.dtype("<u2")
+
+
+def is_plain(array: NDArray[Any]) -> bool:
+    """Whether a back end orders its bytes as they are."""
+    dtype = array.dtype
+    if isinstance(array, np.ma.MaskedArray) or dtype.kind not in "biufmM":
+        return False
+    return dtype in PLAIN_NAMES or dtype.kind in "mM" or dtype.newbyteorder("<") in PLAIN_NAMES
+
+
+def listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def labels_in(wanted: Any, known: list[Hashable]) -> list[Hashable]:
+    """A tuple is several labels, unless a column has it as its one label."""
+    labels = [wanted] if isinstance(wanted, tuple) and wanted in known else listed(wanted)
+    for label in labels:
+        if label not in known:
+            raise KeyError(f"there is no column {label!r}; the columns are {known}")
+        if known.count(label) > 1:
+            raise DataError(f"more than one column is named {label!r}")
+    return labels
+
+
+@dataclass(slots=True)
+class Answer:
+    """In numpy arrays. `values` are sorted keys, ranks, counts or quantiles. A missing rank or
+    quantile is NaN, or is masked if it is an integer. If the keys were lists, each list's results
+    come in turn, and `lengths` says how many it has."""
+
+    indices: Any = None
+    values: Any = None
+    lengths: NDArray[Any] | None = None
+
+
+def all_missing(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Quantiles, as an answer has them."""
+    if np.dtype(dtype).kind == "f":
+        return np.full(shape, np.nan, dtype)
+    return np.ma.array(np.zeros(shape, dtype), mask=True)
+
+
+class Backend(Protocol):
+    """Where one call's keys are sorted."""
+
+    def run_array(self, job: "Job", array: NDArray[Any]) -> Answer:
+        """Along the last axis of a plain array. It may leave the results in `job.out`."""
+
+    def run_columns(self, job: "Job", columns: dict[str, Column]) -> Answer:
+        """On a table, whose columns the job's options name."""
+
+    def allocate(self, size: int) -> Bytes | None:
+        """Memory in which keys are sorted with no copy, if ordinary memory is not such."""
+
+
+@dataclass(slots=True)
+class Job:
+    """`options` go to the back end. The fields after it are for the caller's data."""
+
+    operation: str
+    backend: Backend
+    options: dict[str, Any]
+    by: Any = None
+    group: Any = None
+    axis: int | tuple[int, ...] | None = -1
+    index_dtype: np.dtype[Any] | None = None
+    out: NDArray[Any] | None = None
+
+    def word(self, name: str) -> str | None:
+        return str(self.option_of_key(name, 0)).lower() if name in self.options else None
+
+    @property
+    def keeps_missing(self) -> bool:
+        return self.word("missing") == "keep"
+
+    @property
+    def averages(self) -> bool:
+        return self.word("ties") == "average"
+
+    @property
+    def picks(self) -> bool:
+        """Whether each quantile is one of the keys."""
+        return self.word("method") in PICKING_METHODS
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(listed(self.by) or listed(self.group))
+
+    def with_options(self, **options: Any) -> "Job":
+        return replace(self, options=self.options | options)
+
+    def option_of_key(self, name: str, number: int) -> Any:
+        """An option is given once for all the keys, or once for each."""
+        values = listed(self.options.get(name))
+        return values[min(number, len(values) - 1)] if values else None
+
+    def refuse_columns(self) -> None:
+        if self.names_columns:
+            raise DataError("by and group name the columns of a table, and this data has none")
+
+    def labels(self, names: Iterable[Hashable]) -> tuple[list[Hashable], list[Hashable]]:
+        """Of the columns that `by` and `group` mean, in a table with these names."""
+        known = list(names)
+        by, group = labels_in(self.by, known), labels_in(self.group, known)
+        if by:
+            return by, group
+        rest = [name for name in known if name not in group]
+        if len(rest) != 1:
+            raise DataError(f"by must name the key; the columns are {known}")
+        return rest, group
+
+    def result_dtype(self, keys: np.dtype[Any] | None = None) -> np.dtype[Any]:
+        """Of a back end's indices, ranks, quantiles or sorted `keys`."""
+        if keys is not None and (self.operation == "sort" or "result" in self.options):
+            return keys
+        is_float = self.operation == "quantile" or self.averages or self.keeps_missing
+        return FLOAT if is_float else INDEX
+
+    def in_index_dtype(self, numbers: NDArray[Any], default: np.dtype[Any]) -> NDArray[Any]:
+        dtype = default if self.index_dtype is None else self.index_dtype
+        if dtype == numbers.dtype or numbers.dtype.kind == "f":
+            return numbers
+        if dtype.itemsize < INDEX.itemsize and numbers.max(initial=0) > np.iinfo(dtype).max:
+            raise DataError(f"index_dtype {dtype} cannot hold {numbers.max()}")
+        return converted(numbers, dtype)
+
+    def kept(self, count: int) -> int:
+        """How many results a row of `count` keys has, or at most has if they are distinct keys."""
+        if self.operation == "quantile":
+            return len(self.options["q"])
+        offset, limit = self.options.get("offset"), self.options.get("limit")
+        if type(offset) is int and offset > 0:  # the back end refuses what is no count
+            count = max(0, count - offset)
+        return min(count, limit) if type(limit) is int and limit >= 0 else count
+
+    def fields(self) -> list[tuple[str, str]]:
+        """The options, with a name for each of their values."""
+        fields = []
+        for name, value in self.options.items():
+            if isinstance(value, (list, tuple)):
+                fields += [(name, str(each)) for each in value]
+            elif value is not None:
+                fields.append((name, str(value)))
+        return fields

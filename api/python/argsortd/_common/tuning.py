@@ -1,0 +1,28 @@
+"""The thresholds of large calls. docs/python.md states most of them."""
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+SHARE_FROM = 256 * KIB  # a smaller body or reply is quicker over HTTP
+COPY_THREADS = 12  # the most that copy one body into shared memory
+COPY_GRAIN = 2 * MIB  # the least that is worth waking a thread for
+COPY_LOAD = 1 * MIB  # what a thread takes at a time, so that a late or slow one does less
+CACHE_LINE = 64
+MANY_BATCHES = 32  # from here on, threads copy whole batches of a table, not slices of its buffers
+
+IDLE_BYTES = 2 * GIB  # of regions that nothing refers to, kept for the next call
+IDLE_SECONDS = 30.0  # after which an unused region or thread goes
+MOST_WASTE = 4  # a result or an array keeps a region of at most this many times its size
+# Each region that can still be shared takes two descriptors.
+MOST_IDLE = 32
+MOST_RESULTS = 16  # older results stay valid, but their regions are not used again
+MOST_ARRAYS = 64  # from empty(); any more are ordinary arrays
+
+TIMEOUT = 60.0  # the default, in seconds
+CONNECTIONS = 8  # the default for one call
+PARALLEL_FROM = 4 * MIB  # a smaller batch of rows takes one connection
+SMALLEST_PIECE = 1 * MIB
+LARGEST_PIECE = 16 * MIB  # unless one row is larger
+
+MOST_THREADS = 64  # that help, over all calls together
+MOST_AWAITED = 64  # calls of AsyncClient under way; any more wait their turn
+REFUSAL_SECONDS = 10.0  # how long a refusal to share, or to take so many connections, is heeded

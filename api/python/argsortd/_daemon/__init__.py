@@ -1,0 +1,1 @@
+"""The back end that sends jobs to a daemon."""

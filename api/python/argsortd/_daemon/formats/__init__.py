@@ -1,0 +1,1 @@
+"""Keys as the bodies of requests, and replies as answers."""

@@ -1,0 +1,76 @@
+"""Jobs on named columns, as Arrow streams that pyarrow writes and reads."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..._common.copying import Bytes
+from ..._common.job import Answer, Column, Job, all_missing
+from ..._common.libraries import is_instance
+from .arrow_stream import body_of
+from .compaction import without_unused_bytes
+from .target import Send, arrow_request
+
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+
+
+def arrow_column(column: Column) -> Any:
+    if isinstance(column, np.ndarray):
+        return pa.array(column.astype(column.dtype.newbyteorder("="), copy=False))
+    return pa.array(column) if isinstance(column, list) else column
+
+
+def table_of(columns: dict[str, Column]) -> Any:
+    if is_instance(next(iter(columns.values())), "polars", "Series"):
+        import polars as pl
+
+        return pl.DataFrame(columns).to_arrow(compat_level=pl.CompatLevel.newest())
+    return pa.table({name: arrow_column(each) for name, each in columns.items()})
+
+
+def numbers_of(array: Any, reply: Bytes) -> NDArray[Any]:
+    """Where they lie in the reply, as pyarrow's own view could not be written to."""
+    if isinstance(array.type, LISTS):
+        array = array.flatten()
+    numbers: NDArray[Any] = array.to_numpy(zero_copy_only=False)
+    offset = numbers.ctypes.data - reply.ctypes.data
+    return (
+        np.ndarray(len(numbers), numbers.dtype, reply, offset)
+        if 0 <= offset < len(reply)
+        else numbers
+    )
+
+
+def quantiles_of(entries: Any, count: int) -> NDArray[Any]:
+    """A row for each entry, which may itself be null."""
+    found = entries.flatten()
+    values = all_missing((len(entries), count), found.type.to_pandas_dtype())
+    if pa.types.is_floating(found.type):
+        present = found.to_numpy(zero_copy_only=False)
+    else:
+        present = np.ma.array(found.fill_null(0).to_numpy(), mask=found.is_null().to_numpy(False))
+    values[entries.is_valid().to_numpy(zero_copy_only=False)] = present.reshape(-1, count)
+    return values
+
+
+def run_arrow(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
+    table = without_unused_bytes(table_of(columns))
+    first = table.column(0)
+    of_lists = isinstance(first.type, LISTS)
+    items = sum(len(chunk.flatten()) for chunk in first.chunks) if of_lists else None
+    reply = send(arrow_request(job, body_of(table), len(table), items))
+    batch = pa.ipc.open_stream(pa.py_buffer(reply)).read_next_batch()
+    names, answer = batch.schema.names, Answer()
+    if "indices" in names:
+        answer.indices = numbers_of(batch["indices"], reply)
+    if job.operation == "quantile":
+        values = quantiles_of(batch["quantiles"], len(job.options["q"]))
+        answer.values = values if of_lists or job.options.get("group") else values.ravel()
+        return answer
+    if names[-1] != "indices":
+        answer.values = numbers_of(batch.column(len(names) - 1), reply)
+    if of_lists:
+        answer.lengths = np.diff(batch.column(0).offsets.to_numpy())
+    return answer

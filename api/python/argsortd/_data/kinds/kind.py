@@ -1,0 +1,63 @@
+"""What the calls need of each kind of data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._common.errors import DataError
+from ..._common.job import INDEX, SIGNED, Answer, Job
+
+LISTS_IN_TABLE = "a table cannot be sorted by a column of lists; pass that column alone"
+
+
+class Kind(ABC):
+    """The caller's data, for one job. What it gives back is of the caller's own library."""
+
+    has_axes = False
+
+    def __init__(self, job: Job, data: Any):
+        if job.axis != -1 and not self.has_axes:
+            raise DataError("axis is only for numpy arrays and tensors")
+        if job.out is not None and not (self.has_axes and isinstance(job.out, np.ndarray)):
+            raise DataError("out is only for arrays, and must be a numpy array")
+        self.job = job
+        self.data = data
+
+    @abstractmethod
+    def run(self) -> Answer:
+        """Has the back end work on the keys."""
+
+    @abstractmethod
+    def take(self, answer: Answer) -> Any:
+        """The data at the answer's indices."""
+
+    @abstractmethod
+    def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
+        """The answer's indices or ranks, as the caller's library has such things."""
+
+    @abstractmethod
+    def buffers(self) -> Iterable[Any]:
+        """The addresses of the data's memory, or the columns and numpy arrays that hold it."""
+
+    def sort(self) -> Any:
+        return self.take(self.run())
+
+    def indices(self, answer: Answer) -> Any:
+        return self.wrap(self.job.in_index_dtype(answer.indices, INDEX), answer)
+
+    def ranks(self, answer: Answer) -> Any:
+        """Signed, so that their differences do not wrap."""
+        return self.wrap(self.job.in_index_dtype(answer.values, SIGNED), answer)
+
+    def counts(self, answer: Answer) -> Any:
+        return self.job.in_index_dtype(answer.values, SIGNED)
+
+    def quantiles(self, values: Any) -> Any:
+        return values
+
+    def table_of_groups(self, answer: Answer, columns: dict[str, NDArray[Any]]) -> Any:
+        """The values of `group` at the answer's indices, and these columns. Only for tables."""
+        raise NotImplementedError

@@ -1,0 +1,151 @@
+"""pandas columns, indexes and frames."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..._common.errors import DataError
+from ..._common.job import Answer, Job, listed
+from ..columns import by_row, keys_of_table, run_columns, sole
+from ..keys.key import Key
+from ..keys.pandas_keys import key_in_job
+from .builtin import Rows, first_present
+from .kind import LISTS_IN_TABLE, Kind
+
+
+def with_one_kind_of_gap(job: Job) -> Job:
+    """pandas does not tell NaN from null, so either option places both."""
+    nan, nulls = (listed(job.options.get(name, "last")) for name in ("nan", "nulls"))
+    if job.operation == "quantile" or not nan or not nulls:
+        return job
+    pairs = zip_longest(nan, nulls, fillvalue=min(nan, nulls, key=len)[0])
+    places = [a if str(b).lower() == "last" else b for a, b in pairs]
+    return job.with_options(nan=places, nulls=places)
+
+
+def holds_lists(column: Any) -> bool:
+    return column.dtype == object and isinstance(first_present(column), (list, np.ndarray))
+
+
+class Column(Kind):
+    """A Series, an Index or an extension array. If it holds lists, each is sorted."""
+
+    def __init__(self, job: Job, data: Any):
+        super().__init__(with_one_kind_of_gap(job), data)
+
+    def rows(self, column: Any) -> Rows:
+        return Rows(replace(self.job, by=None), column.tolist())
+
+    def run(self) -> Answer:
+        self.job.refuse_columns()
+        if holds_lists(self.data):
+            return self.rows(self.data).run()
+        return run_columns(self.job, sole(key_in_job(self.job, self.data, 0)))
+
+    def like_data(self, values: Any, is_aligned: bool) -> Any:
+        """`is_aligned` if there is a value for each row of the data, in its order."""
+        data = self.data
+        if isinstance(data, pd.Index):
+            return pd.Index(values, name=data.name, tupleize_cols=False)
+        if isinstance(data, pd.api.extensions.ExtensionArray):
+            return values
+        name = data.name if isinstance(data, pd.Series) else None
+        return pd.Series(values, data.index if is_aligned else None, name=name, copy=False)
+
+    def take(self, answer: Answer) -> Any:
+        if answer.lengths is None:
+            return self.data.take(answer.indices)
+        return self.like_data(self.rows(self.data).take(answer), True)
+
+    def by_row(self, numbers: NDArray[Any], lengths: NDArray[Any]) -> Any:
+        return self.like_data(by_row(numbers, lengths, np.asarray(self.sole_column().isna())), True)
+
+    def sole_column(self) -> Any:
+        return self.data
+
+    def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
+        if answer.lengths is not None:
+            return self.by_row(numbers, answer.lengths)
+        return self.like_data(numbers, self.job.operation == "rank")
+
+    def counts(self, answer: Answer) -> Any:
+        counts = super().counts(answer)
+        return counts if answer.lengths is None else self.by_row(counts, answer.lengths)
+
+    def buffers(self) -> Iterable[Any]:
+        data = self.data
+        columns = [each for _, each in data.items()] if isinstance(data, pd.DataFrame) else [data]
+        return [np.asarray(each) for each in columns if isinstance(each.dtype, np.dtype)]
+
+
+class Frame(Column):
+    """`by` may also name a level of the index."""
+
+    def names(self) -> list[Hashable]:
+        columns = self.data.columns
+        if not listed(self.job.by):
+            return list(columns)
+        # As pandas does, take "a" for the label ("a", "").
+        padded: Any = columns if isinstance(columns, pd.MultiIndex) else []
+        tops = [top for top, *rest in padded if all(each == "" for each in rest)]
+        levels = [name for name in self.data.index.names if name is not None]
+        return [*columns, *tops, *(name for name in levels if name not in columns)]
+
+    def column(self, label: Hashable) -> Any:
+        data = self.data
+        return data[label] if label in data.columns else data.index.get_level_values(label)
+
+    def sole_column(self) -> Any:
+        by, _ = self.job.labels(self.names())
+        return self.column(by[0])
+
+    def key(self, label: Hashable, number: int | None) -> Key:
+        return key_in_job(self.job, self.column(label), number)
+
+    def run(self) -> Answer:
+        by, group = self.job.labels(self.names())
+        if len(by) == 1 and not group and holds_lists(column := self.column(by[0])):
+            return self.rows(column).run()
+        return run_columns(self.job, keys_of_table(self.job, self.names(), self.key))
+
+    def take(self, answer: Answer) -> Any:
+        if answer.lengths is not None:
+            raise DataError(LISTS_IN_TABLE)
+        return super().take(answer)
+
+    def table_of_groups(self, answer: Answer, columns: dict[str, Any]) -> Any:
+        _, group = self.job.labels(self.names())
+        firsts = {label: self.column(label).array.take(answer.indices) for label in group}
+        quantiles = {
+            name: pd.arrays.IntegerArray(each.data, np.ma.getmaskarray(each))
+            if np.ma.isMA(each)
+            else each
+            for name, each in columns.items()
+        }
+        return pd.DataFrame(firsts).assign(**quantiles)
+
+
+class Levels(Frame):
+    """A MultiIndex, which is a table of its levels. They have numbers, and may have names."""
+
+    def __init__(self, job: Job, data: Any):
+        every = data.names if len(set(data.names) - {None}) == data.nlevels else range(data.nlevels)
+        super().__init__(job if listed(job.by) else replace(job, by=list(every)), data)
+
+    def names(self) -> list[Hashable]:
+        names = [name for name in self.data.names if name is not None]
+        return [*names, *(each for each in range(self.data.nlevels) if each not in names)]
+
+    def column(self, label: Hashable) -> Any:
+        return self.data.get_level_values(label)
+
+
+def kind_of_pandas(job: Job, data: Any) -> Kind:
+    if isinstance(data, pd.MultiIndex):
+        return Levels(job, data)
+    return Frame(job, data) if isinstance(data, pd.DataFrame) else Column(job, data)

@@ -1,0 +1,83 @@
+"""Polars' columns and frames."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ..._common.errors import DataError
+from ..._common.job import INDEX, Answer
+from ..columns import by_row, keys_of_table, run_columns, sole
+from ..keys.polars_keys import key_of_polars
+from .kind import LISTS_IN_TABLE, Kind
+
+
+def series_of(numbers: Any) -> pl.Series:
+    """NaN and masked values are nulls."""
+    series = pl.Series(np.ma.getdata(numbers), nan_to_null=True)
+    return series.scatter(np.flatnonzero(numbers.mask), None) if np.ma.isMA(numbers) else series
+
+
+def lists_of(items: pl.Series, lengths: NDArray[Any], like: pl.Series) -> pl.Series:
+    """Null where `like` is."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    bounds = pl.DataFrame({"start": ends - lengths, "end": ends, "is_null": like.is_null()})
+    positions = pl.when(~pl.col("is_null")).then(pl.int_ranges("start", "end"))
+    return bounds.select(pl.lit(items).implode().list.gather(positions)).to_series()
+
+
+class Polars(Kind):
+    def run(self) -> Answer:
+        data = self.data
+        if isinstance(data, pl.DataFrame):
+            keys = keys_of_table(
+                self.job, data.columns, lambda label, _: key_of_polars(data[str(label)])
+            )
+        else:
+            self.job.refuse_columns()
+            keys = sole(key_of_polars(data))
+        self.first_key = keys.by[0][1].columns[0]
+        return run_columns(self.job, keys)
+
+    def take(self, answer: Answer) -> Any:
+        data, indices = self.data, pl.Series(answer.indices)
+        if answer.lengths is None:
+            return data[indices]
+        if isinstance(data, pl.DataFrame):
+            raise DataError(LISTS_IN_TABLE)
+        orders = lists_of(indices, answer.lengths, data)
+        return data.cast(pl.List(data.dtype.inner)).list.gather(orders)
+
+    def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
+        series, job = series_of(numbers), self.job
+        if not job.averages:
+            dtype = INDEX if job.index_dtype is None else job.index_dtype
+            series = series.cast(pl.Series(np.empty(0, dtype)).dtype)
+        if answer.lengths is not None:
+            series = lists_of(series, answer.lengths, self.first_key)
+        label = "ranks" if job.operation == "rank" else "indices"
+        return series.alias(label if isinstance(self.data, pl.DataFrame) else self.data.name)
+
+    def ranks(self, answer: Answer) -> Any:
+        return self.wrap(answer.values, answer)
+
+    def counts(self, answer: Answer) -> Any:
+        counts = super().counts(answer)
+        if answer.lengths is None:
+            return counts
+        return by_row(counts, answer.lengths, self.first_key.is_null().to_numpy())
+
+    def buffers(self) -> Iterable[Any]:
+        columns = self.data.get_columns() if isinstance(self.data, pl.DataFrame) else [self.data]
+        plain = [
+            each for each in columns if each.dtype.is_numeric() and not each.dtype.is_decimal()
+        ]
+        chunks = [chunk for each in plain if not each.has_nulls() for chunk in each.get_chunks()]
+        return [chunk.to_numpy() for chunk in chunks if "128" not in str(chunk.dtype)]
+
+    def table_of_groups(self, answer: Answer, columns: dict[str, NDArray[Any]]) -> Any:
+        _, group = self.job.labels(self.data.columns)
+        firsts = pl.DataFrame([self.data[label] for label in group])[pl.Series(answer.indices)]
+        return firsts.with_columns(series_of(each).alias(name) for name, each in columns.items())
