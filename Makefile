@@ -28,13 +28,13 @@ FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 KERNELS := $(foreach set,$(INSTRUCTIONS),$(BUILD)/core/cpu/kernels-$(set)-32.o \
 	$(BUILD)/core/cpu/kernels-$(set)-64.o)
 
-CORE := $(filter-out %/cpu/kernels.o,$(call objects,core/*.c core/*/*.c)) $(KERNELS)
+CORE := $(filter-out %/cpu/kernels.o,$(call objects,core/*.c core/*/*.c core/*/*/*.c)) $(KERNELS)
 API := $(call objects,api/*.c api/*/*.c)
-DAEMON := $(call objects,daemon/*.c)
-SHADERS := $(basename $(notdir $(wildcard shaders/*.comp)))
+DAEMON := $(call objects,daemon/*.c daemon/*/*.c)
+SHADERS := $(basename $(notdir $(wildcard shaders/*/*.comp)))
 SPIRV := $(foreach name,$(SHADERS),$(BUILD)/generated/$(name)_1.h $(BUILD)/generated/$(name)_2.h)
 
-.PHONY: all run install clean have-packages
+.PHONY: all run install clean have-packages FORCE
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/argsortd
@@ -45,18 +45,23 @@ $(BUILD)/argsortd: $(DAEMON) $(API) $(CORE)
 have-packages:
 	@deploy/packages.sh check build
 
-$(BUILD)/%.o: %.c | have-packages
+# Objects are rebuilt when the compiler or its flags change.
+$(BUILD)/flags: FORCE
+	@mkdir -p $(@D)
+	@echo '$(CC) $(ALL_CFLAGS)' | cmp -s - $@ || echo '$(CC) $(ALL_CFLAGS)' >$@
+
+$(BUILD)/%.o: %.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels.c | have-packages
+$(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(FLAGS_$(firstword $(subst -, ,$*))) \
 		-DINSTRUCTIONS=$(subst -, -DWORD_BITS=,$*) -MMD -MP -c -o $@ $<
 
-$(BUILD)/core/vulkan/pipelines.o: $(BUILD)/generated/spirv.h
+$(BUILD)/core/vulkan/device/pipelines.o: $(BUILD)/generated/spirv.h
 $(DAEMON): $(BUILD)/generated/build.h
-$(BUILD)/daemon/assets.o: $(BUILD)/generated/openapi.json $(wildcard daemon/status/*)
+$(BUILD)/daemon/http/assets.o: $(BUILD)/generated/openapi.json $(wildcard daemon/status/*)
 
 $(BUILD)/generated/build.h: $(VERSION_FILE)
 	@mkdir -p $(@D)
@@ -69,11 +74,11 @@ $(BUILD)/generated/openapi.json: api/openapi.json $(VERSION_FILE)
 $(BUILD)/generated/spirv.h: $(SPIRV)
 	cat $^ | grep -v '^#pragma' >$@
 
-# NAME_1.h and NAME_2.h are shaders/NAME.comp for keys of one word and of two.
-$(SPIRV): $(BUILD)/generated/%.h: $(wildcard shaders/*) | have-packages
+# NAME_1.h and NAME_2.h are NAME.comp for keys of one word and of two.
+$(SPIRV): $(BUILD)/generated/%.h: $(wildcard shaders/*/*) | have-packages
 	@mkdir -p $(@D)
 	glslangValidator --quiet --target-env vulkan1.2 -DKEY_WORDS=$(lastword $(subst _, ,$*)) \
-		--vn spirv_$* -o $@ shaders/$(patsubst %_2,%,$(patsubst %_1,%,$*)).comp
+		--vn spirv_$* -o $@ shaders/*/$(patsubst %_2,%,$(patsubst %_1,%,$*)).comp
 
 run:
 	@deploy/packages.sh install build
@@ -87,4 +92,4 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

@@ -1,12 +1,11 @@
 #include "api/exchange.h"
 
-#include "api/codec.h"
-#include "api/collate.h"
+#include "api/codec/codec.h"
 #include "api/mislabel.h"
-#include "api/text.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "core/memory/copy.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
 
 static const struct codec *const codecs[] = {&raw_codec, &json_codec, &npy_codec, &arrow_codec,
                                              &arrow_file_codec};
@@ -19,7 +18,7 @@ void exchange_open(struct exchange *exchange, const struct service *service,
 {
     memset(&exchange->service, 0,
            offsetof(struct exchange, columns) - offsetof(struct exchange, service));
-    job_open(&exchange->job, operation, service->scheduler, service->pool);
+    job_open(&exchange->job, operation, service->context);
     exchange->options.count = 0;
     exchange->service = service;
     exchange->operation = operation;
@@ -60,16 +59,16 @@ static bool choose_encoding(struct exchange *exchange, const char *header)
 static bool suits_in_place(const struct exchange *exchange)
 {
     const struct body *body = &exchange->body;
-    return exchange->codec->in_place && !body->gzip && body->expected > TUNE_STAGED_MOST &&
+    return exchange->codec->in_place && !body->gzip && body->expected > TUNE_STAGED_MAX &&
            ((uintptr_t)exchange->input.bytes - body->lead) % sizeof(uint64_t) == 0;
 }
 
 // What is left of a need for memory, once the caller's own has met what it can.
-static size_t beyond_lent(const struct exchange *exchange, size_t need)
+static size_t beyond_shared(const struct exchange *exchange, size_t need)
 {
-    size_t lent = (exchange->body.in_place ? exchange->input.length : 0) +
-                  (exchange->codec->landing ? exchange->output.iov_len : 0);
-    return need - min_size(need, lent);
+    size_t shared = (exchange->body.in_place ? exchange->input.length : 0) +
+                    (exchange->codec->values_offset ? exchange->output.iov_len : 0);
+    return need - min_size(need, shared);
 }
 
 bool exchange_expect(struct exchange *exchange, const char *content_type, const char *encoding,
@@ -81,7 +80,7 @@ bool exchange_expect(struct exchange *exchange, const char *content_type, const 
     const struct codec *codec = exchange->codec;
     struct body *body = &exchange->body;
     body->account = &exchange->job.account;
-    body->workers = codec_workers(exchange);
+    body->threads = codec_threads(exchange);
     body->limit = exchange->service->max_body;
     body->expected = length;
     body->padding = codec->padding;
@@ -89,7 +88,7 @@ bool exchange_expect(struct exchange *exchange, const char *content_type, const 
     size_t known = length == LENGTH_UNKNOWN ? 0 : length;
     if (!body_check_size(body, known))
         return false;
-    exchange->least_memory = known;
+    exchange->min_memory = known;
     if (codec->expect && !codec->expect(exchange))
         return false;
     if (exchange->input.bytes)
@@ -97,13 +96,14 @@ bool exchange_expect(struct exchange *exchange, const char *content_type, const 
     else if (codec->in_place && !body->gzip)
         body->kind = schedule_memory_for_keys(&exchange->job.schedule, known);
     exchange_guess(exchange);
-    return account_could_hold(body->account, beyond_lent(exchange, exchange->least_memory));
+    return account_could_hold(body->account, beyond_shared(exchange, exchange->min_memory));
 }
 
 void exchange_guess(struct exchange *exchange)
 {
     size_t size = body_likely_size(&exchange->body);
-    exchange->job.account.expected = beyond_lent(exchange, exchange->codec->guess(exchange, size));
+    exchange->job.account.expected =
+        beyond_shared(exchange, exchange->codec->guess(exchange, size));
 }
 
 size_t exchange_footprint(const struct exchange *exchange)
@@ -113,9 +113,9 @@ size_t exchange_footprint(const struct exchange *exchange)
 
 size_t exchange_weight(const struct exchange *exchange)
 {
-    size_t lent =
+    size_t shared =
         exchange->body.in_place ? codec_guess_by_size(exchange, exchange->input.length) : 0;
-    return max_size(exchange_footprint(exchange), lent) + exchange->view_bytes;
+    return max_size(exchange_footprint(exchange), shared) + exchange->view_bytes;
 }
 
 bool exchange_reads_briefly(const struct exchange *exchange)
@@ -129,14 +129,14 @@ bool exchange_reads_briefly(const struct exchange *exchange)
 
 static size_t answer_size(const struct exchange *exchange)
 {
-    return job_answer_size(&exchange->job, &exchange->job.query.rows);
+    return job_answer_size(&exchange->job, &exchange->job.query.segments);
 }
 
 bool exchange_ends_briefly(const struct exchange *exchange)
 {
     size_t size = answer_size(exchange);
     return !exchange->output.iov_base || size <= TUNE_INLINE_BYTES ||
-           answer_would_land(&exchange->job.answer, size);
+           answer_fits_output(&exchange->job.answer, size);
 }
 
 static bool read_body(struct exchange *exchange)
@@ -150,17 +150,18 @@ static bool read_body(struct exchange *exchange)
     return read;
 }
 
-// Values that have landed cannot be read back, so all of the reply must be sure to fit.
-static void offer_landing(struct exchange *exchange)
+// Values in the output cannot be read back, so all of the reply must be sure to fit.
+static void offer_output(struct exchange *exchange)
 {
     const struct codec *codec = exchange->codec;
     struct iovec output = exchange->output;
     struct answer *answer = &exchange->job.answer;
-    size_t at = output.iov_base && codec->landing && !answer->indexing ? codec->landing(exchange)
-                                                                       : NO_LANDING;
-    if (at != NO_LANDING && at + codec->trailing <= output.iov_len &&
+    size_t at = output.iov_base && codec->values_offset && !answer->indexing
+                    ? codec->values_offset(exchange)
+                    : NO_OFFSET;
+    if (at != NO_OFFSET && at + codec->trailing <= output.iov_len &&
         ((uintptr_t)output.iov_base + at) % dtypes[answer->dtype].size == 0)
-        answer->landing =
+        answer->output =
             (struct iovec){(char *)output.iov_base + at, output.iov_len - at - codec->trailing};
 }
 
@@ -168,14 +169,14 @@ static bool read_keys(struct exchange *exchange)
 {
     struct job *job = &exchange->job;
     if (!exchange->codec->decode(exchange, exchange->text) ||
-        !collate_plan(&exchange->options, &job->query, &job->error))
+        !plan_collations(&exchange->options, &job->query, &job->error))
         return false;
     job->query.source = exchange->text;
     job_name_answer(job);
-    offer_landing(exchange);
+    offer_output(exchange);
     size_t answer = answer_size(exchange);
-    job->account.expected = job->account.held + job_scratch_size(job, &job->query.rows) +
-                            (answer_would_land(&job->answer, answer) ? 0 : answer);
+    job->account.expected = job->account.held + job_scratch_size(job, &job->query.segments) +
+                            (answer_fits_output(&job->answer, answer) ? 0 : answer);
     return true;
 }
 
@@ -194,7 +195,7 @@ static void deliver(struct exchange *exchange)
     char *to = exchange->output.iov_base;
     for (size_t i = 0; i < exchange->reply_parts; to += exchange->reply[i++].iov_len)
         if (exchange->reply[i].iov_base != to)
-            copy_in_parallel(codec_workers(exchange), to, exchange->reply[i].iov_base,
+            copy_in_parallel(codec_threads(exchange), to, exchange->reply[i].iov_base,
                              exchange->reply[i].iov_len);
     exchange->reply_parts = 0;
     exchange->delivered = true;
@@ -207,8 +208,9 @@ bool exchange_encode(struct exchange *exchange)
     if (exchange->output.iov_base && exchange->reply_size <= exchange->output.iov_len)
         deliver(exchange);
     struct job *job = &exchange->job;
-    exchange->key_count = rows_total(&job->query.rows);
-    job->query.rows = job->answer.rows = (struct rows){0}; // their offsets are about to be freed
+    exchange->key_count = segments_total(&job->query.segments);
+    job->query.segments = job->answer.segments =
+        (struct segments){0}; // their offsets are about to be freed
     account_keep_only(&job->account, exchange->reply, exchange->reply_parts);
     return true;
 }
@@ -221,5 +223,5 @@ const char *exchange_content_type(const struct exchange *exchange)
 void exchange_close(struct exchange *exchange)
 {
     body_close(&exchange->body);
-    account_close(&exchange->job.account);
+    job_close(&exchange->job);
 }

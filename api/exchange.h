@@ -3,51 +3,10 @@
 #ifndef API_EXCHANGE_H
 #define API_EXCHANGE_H
 
-#include "api/body.h"
-#include "api/options.h"
-#include "core/job.h"
-
-enum {
-    LIMIT_DEPTH = 256,       // of nesting, in JSON and in an Arrow schema
-    LIMIT_COLUMNS = 1 << 16, // in a table, keys or not
-    REPLY_MOST_PARTS = 6,    // an Arrow file has two more than its stream
-};
-
-// What all exchanges share.
-struct service {
-    struct scheduler *scheduler;
-    struct pool *pool;
-    enum engine_id engine;
-    size_t max_body, max_keys;
-};
-
-enum progress { AT_BODY, AT_SURVEY, AT_KEYS, ALL_READ };
-
-struct exchange {
-    struct job job;
-    const struct service *service;
-    const struct codec *codec;
-    const struct operation *operation; // the job's may differ: JSON is sorted by moving its text
-    struct body body;
-    struct text input;   // in a caller's memory, to stand for the body; or with no bytes
-    struct iovec output; // likewise, for the reply
-    bool delivered;      // the reply is there
-    struct text text;    // the body, whole and plain
-    enum progress progress;
-    size_t least_memory;
-    size_t view_bytes; // of strings, counted for each key that uses them
-    void *state;       // the codec's, until the reply is encoded
-    struct iovec reply[REPLY_MOST_PARTS];
-    size_t reply_parts, reply_size;
-    size_t key_count; // known once the reply is encoded
-
-    // These are large, and are written only as far as they are used.
-    struct column columns[QUERY_MOST_COLUMNS];
-    struct options options;
-};
+#include "api/codec/exchange_state.h"
 
 // `exchange` need not be zeroed. Options from the query string are added next, and any input and
-// output, whose buffers the account must hold as lent.
+// output, whose buffers the account must hold as shared.
 void exchange_open(struct exchange *exchange, const struct service *service,
                    const struct operation *operation);
 

@@ -1,9 +1,9 @@
 #include "api/mislabel.h"
 
-#include "api/codec.h"
+#include "api/codec/codec.h"
 #include "api/json/scanner.h"
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
 #include <ctype.h>
 #include <stdio.h>

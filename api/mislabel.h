@@ -2,7 +2,7 @@
 #ifndef API_MISLABEL_H
 #define API_MISLABEL_H
 
-#include "api/exchange.h"
+#include "api/codec/exchange_state.h"
 
 // After the codec has refused the body: if that is plainly in another format, has the error say so.
 // Only refused bodies are looked at, so a wrong guess never costs a caller an answer. Returns

@@ -1,18 +1,22 @@
 #include "core/job.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "core/table/table.h"
-#include "core/tuning.h"
 
-void job_open(struct job *job, const struct operation *operation, struct scheduler *scheduler,
-              struct pool *pool)
+void job_open(struct job *job, const struct operation *operation, struct context *context)
 {
     *job = (struct job){
-        .account = {.pool = pool, .error = &job->error},
+        .account = {.pool = context->pool, .error = &job->error},
         .operation = operation,
         .query.limit = NO_LIMIT,
-        .schedule = {scheduler, ENGINE_AUTO, .patience.deadline = INT64_MAX},
+        .schedule = {.scheduler = &context->scheduler, .engine = ENGINE_AUTO},
     };
+}
+
+void job_close(struct job *job)
+{
+    account_close(&job->account);
 }
 
 // Whether the job is the engines' primitive and nothing more.
@@ -23,25 +27,25 @@ static bool is_plain(const struct job *job)
            !query->offset && column_is_plain(query->columns);
 }
 
-size_t job_answer_size(const struct job *job, const struct rows *rows)
+size_t job_answer_size(const struct job *job, const struct segments *segments)
 {
-    size_t kept =
-        min_size(rows_total(rows), rows->count * min_size(rows->length, job->query.limit));
+    size_t kept = min_size(segments_total(segments),
+                           segments->count * min_size(segments->length, job->query.limit));
     struct answer answer = {0};
     job->operation->describe(&job->query, &answer);
-    size_t count = answer.summarizes ? rows->count * job->query.quantile_count : kept;
+    size_t count = answer.summarizes ? segments->count * job->query.quantile_count : kept;
     return count * (dtypes[answer.dtype].size + (answer.indexing ? sizeof *answer.indices : 0));
 }
 
-size_t job_scratch_size(const struct job *job, const struct rows *rows)
+size_t job_scratch_size(const struct job *job, const struct segments *segments)
 {
     const struct schedule *schedule = &job->schedule;
     struct engine *engine = schedule->scheduler->device;
     if (!engine || engine->id != schedule->engine)
         engine = schedule->scheduler->cpu;
     size_t size = job->query.column_count > 1 ? 8 : dtypes[job->query.columns[0].dtype].size;
-    return engine->methods->scratch(engine, rows, (unsigned)min_size(size, 8)) +
-           (is_plain(job) ? 0 : rows_total(rows) * table_bytes_a_row(&job->query));
+    return engine->methods->scratch(engine, segments, (unsigned)min_size(size, 8)) +
+           (is_plain(job) ? 0 : segments_total(segments) * table_bytes_a_row(&job->query));
 }
 
 void job_name_answer(struct job *job)
@@ -56,14 +60,14 @@ static bool prepare_sort(struct job *job)
     struct answer *answer = &job->answer;
     if (job->sort.account)
         return true;
-    if (!rows_cut(&query->rows, query->limit, &job->account, &answer->rows))
+    if (!segments_cut(&query->segments, query->limit, &job->account, &answer->segments))
         return false;
     struct sort sort = {
         .account = &job->account,
         .code = key_code_of(query->columns[0].dtype, query->columns[0].order),
         .keys = query->columns[0].only.values,
-        .rows = query->rows,
-        .kept = answer->rows,
+        .segments = query->segments,
+        .kept = answer->segments,
         .wants_keys = job->operation->returns_keys,
     };
     if (!answer_allocate(answer, &job->account, schedule_memory_for_results(&job->schedule, &sort)))
@@ -75,7 +79,8 @@ static bool prepare_sort(struct job *job)
 
 bool job_perform(struct job *job)
 {
-    if (!schedule_check_engine(&job->schedule, &job->error))
+    if (!operation_check(job->operation, &job->query, &job->error) ||
+        !schedule_check_engine(&job->schedule, &job->error))
         return false;
     if (is_plain(job))
         return prepare_sort(job) && schedule_sort(&job->schedule, &job->sort);
@@ -85,12 +90,13 @@ bool job_perform(struct job *job)
 bool job_perform_if_brief(struct job *job)
 {
     struct schedule *schedule = &job->schedule;
-    if (is_plain(job) && !prepare_sort(job))
+    if (!operation_check(job->operation, &job->query, &job->error) ||
+        (is_plain(job) && !prepare_sort(job)))
         return true;
     if (is_plain(job)
             ? !schedule_is_brief(schedule, &job->sort)
             : schedule->engine == ENGINE_VULKAN || table_estimate(&job->query) > TUNE_INLINE_NS ||
-                  job_answer_size(job, &job->query.rows) > TUNE_INLINE_BYTES)
+                  job_answer_size(job, &job->query.segments) > TUNE_INLINE_BYTES)
         return false;
     if (schedule->engine == ENGINE_AUTO) // or a change in load could yet make this thread wait
         schedule->engine = ENGINE_CPU;
@@ -108,4 +114,18 @@ bool job_must_settle(const struct job *job)
 {
     bool vouched = job->sort.account && job->schedule.keys_sorted_by[ENGINE_VULKAN];
     return !vouched && schedule_must_settle(&job->schedule, &job->account);
+}
+
+bool job_check_intact(struct job *job)
+{
+    return account_check_intact(&job->account);
+}
+
+bool job_run(struct job *job)
+{
+    job_name_answer(job);
+    bool performed = job_perform(job);
+    if (job_must_settle(job))
+        schedule_settle(&job->schedule);
+    return job_check_intact(job) && performed; // damage explains any other failure
 }

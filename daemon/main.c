@@ -1,16 +1,16 @@
-#include "core/clock.h"
-#include "daemon/gpu.h"
-#include "daemon/log.h"
-#include "daemon/self_test.h"
-#include "daemon/server.h"
+#include "core/base/clock.h"
+#include "daemon/lifecycle.h"
+#include "daemon/log/log.h"
+#include "daemon/selftest/self_test.h"
+#include "daemon/service/gpu.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 // How long an exit waits for the log's reader. Why a start failed is worth a longer wait.
-#define LAST_LINES_PATIENCE (250 * MILLISECOND)
-#define FATAL_LINE_PATIENCE (5 * SECOND)
+#define LAST_LINES_TIMEOUT (250 * MILLISECOND)
+#define FATAL_LINE_TIMEOUT (5 * SECOND)
 
 #define CANNOT_START "argsortd: there are too few threads or too little memory to start\n"
 
@@ -29,7 +29,7 @@ static bool tick(struct server *server, const sigset_t *signals, int64_t moment)
 
 static void drain(struct server *server, const sigset_t *signals)
 {
-    server->state = SERVER_DRAINING;
+    server_begin_drain(server);
     log_say(LEVEL_INFO, "draining %zu jobs", server->jobs);
     int64_t deadline = clock_now() + server->config.drain_timeout;
     while (server->jobs && clock_now() < deadline)
@@ -38,7 +38,7 @@ static void drain(struct server *server, const sigset_t *signals)
     if (left) {
         // Nothing can be torn down under a running job.
         log_say(LEVEL_WARN, "--drain-timeout has passed; abandoning %zu jobs", left);
-        log_flush(LAST_LINES_PATIENCE);
+        log_flush(LAST_LINES_TIMEOUT);
         _exit(EXIT_SUCCESS);
     }
 }
@@ -77,7 +77,7 @@ static int serve(struct server *server)
         log_say(LEVEL_ERROR, "%s", error.detail);
     }
     server_stop(server);
-    log_flush(started ? LAST_LINES_PATIENCE : FATAL_LINE_PATIENCE);
+    log_flush(started ? LAST_LINES_TIMEOUT : FATAL_LINE_TIMEOUT);
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -89,7 +89,7 @@ static int run_self_test(const struct config *config)
         return EXIT_FAILURE;
     }
     bool passed = self_test(config, stdout);
-    log_flush(LAST_LINES_PATIENCE);
+    log_flush(LAST_LINES_TIMEOUT);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -1,18 +1,23 @@
 # The tests and benchmarks; the top Makefile includes this.
 
-.PHONY: test test-tensors test-browser test-units test-tools bench fuzz drills
+.PHONY: test test-tensors test-browser test-units test-python test-tools bench fuzz drills
 
 # On a machine that has the Python packages already: make bench PYTHON=python3
 VENV := build/venv
 PYTHON ?= $(VENV)/bin/python
 PYTHON_READY := $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/ready)
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement
+SUITES ?= $(addprefix tests/,api client structure)
 RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests:api/python $(PYTHON)
 
 test:
 	@deploy/packages.sh install test
-	@$(MAKE) test-units test-tools
-	$(RUN_PYTHON) -m pytest tests/api $(ARGS)
+	@$(MAKE) test-tools
+	@$(MAKE) --output-sync test-units test-python
+
+# One process more than there are cores, as many tests wait on timeouts.
+test-python: test-tools
+	$(RUN_PYTHON) -m pytest -c tests/pytest.ini $(SUITES) --dist worksteal -n $$(($$(nproc) + 1)) $(ARGS)
 
 # Apart from the rest, as torch is a download of 3 GB, and Ubuntu has no package of Chromium.
 test-tensors test-browser: test-%: all $(BUILD)/libfaults.so $(PYTHON_READY)
@@ -41,6 +46,8 @@ drills: test-tools
 	$(RUN_PYTHON) tests/drills/soak.py $(ARGS)
 
 FUZZ_SECONDS ?= 600
+# Each commit explores anew, and any run can be repeated.
+FUZZ_SEED ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 FUZZ_TARGETS := $(addprefix fuzz-,json lines raw npy arrow feather options)
 .PHONY: $(FUZZ_TARGETS)
 
@@ -50,7 +57,7 @@ fuzz: $(PYTHON_READY)
 		SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_TARGETS)
 
 $(FUZZ_TARGETS): fuzz-%: $(BUILD)/fuzzer
-	FUZZ_TARGET=$* $< -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_funcs=0 \
+	FUZZ_TARGET=$* $< -seed=$(FUZZ_SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_funcs=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$*
 
 $(VENV)/ready: tests/requirements.txt
@@ -59,13 +66,13 @@ $(VENV)/ready: tests/requirements.txt
 	touch $@
 
 $(BUILD)/unit-tests: LDLIBS += $(shell pkg-config --libs check)
-$(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/support/*.c daemon/diagnosis.c) $(API) $(CORE)
+$(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/support/*.c daemon/service/workers.c) $(API) $(CORE)
 	$(LINK)
 
 $(BUILD)/fuzzer: $(call objects,tests/fuzz/fuzz.c tests/support/*.c) $(API) $(CORE)
 	$(LINK) -fsanitize=fuzzer
 
-$(BUILD)/libfaults.so: tests/faults/faults.c | have-packages
+$(BUILD)/libfaults.so: tests/faults/faults.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. $(CFLAGS) -shared -fPIC -o $@ $<
 
@@ -77,7 +84,7 @@ $(BUILD)/argsortd-starved: $(BUILD)/tests/faults/starve.o $(DAEMON) $(API) $(COR
 $(BUILD)/spills: $(BUILD)/tests/compilers/spills.o $(CORE)
 	$(LINK) -Wl,--wrap=vkCreateDevice,--wrap=vkCreateComputePipelines
 
-$(BUILD)/libintel.so: tests/compilers/intel.c | have-packages
+$(BUILD)/libintel.so: tests/compilers/intel.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. $(shell pkg-config --cflags libdrm) $(CFLAGS) \
 		-shared -fPIC -o $@ $<
@@ -93,7 +100,6 @@ $(BUILD)/libcub.so: tests/bench/cub.cu
 	@mkdir -p $(@D)
 	nvcc -O3 -std=c++17 -arch=$(CUDA_ARCH) -shared -Xcompiler -fPIC -o $@ $<
 
-$(BUILD)/echo-server: $(call objects,tests/bench/echo.c daemon/listener.c daemon/address.c \
-		daemon/certificate.c daemon/handshake.c daemon/linger.c daemon/log.c daemon/outlet.c \
-		daemon/pace.c daemon/query.c daemon/sweep.c api/text.c) $(CORE)
+$(BUILD)/echo-server: $(call objects,tests/bench/echo.c $(addprefix daemon/,log/*.c auth/certificate.c \
+		$(addprefix net/,listener.c address.c handshake.c linger.c pace.c query.c sweep.c)) api/text/text.c) $(CORE)
 	$(LINK)

@@ -2,9 +2,9 @@
 #include "api/arrow/file.h"
 #include "api/arrow/reply.h"
 #include "api/arrow/writer.h"
-#include "api/codec.h"
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
 static bool arrow_expect(struct exchange *exchange)
 {
@@ -15,8 +15,8 @@ static bool arrow_expect(struct exchange *exchange)
 
 struct source {
     struct stream stream;
-    struct text names[QUERY_MOST_COLUMNS];
-    const struct field *fields[QUERY_MOST_COLUMNS];
+    struct text names[QUERY_MAX_COLUMNS];
+    const struct field *fields[QUERY_MAX_COLUMNS];
     bool of_lists;
     struct lists lists;
 
@@ -51,7 +51,8 @@ static bool arrow_survey(struct exchange *exchange, struct text body)
     struct bulk bulk = {0};
     for (size_t key = 0, index; key < job->query.column_count; key++) {
         source->stream.subject = source->names[key];
-        if (!codec_find_column(exchange, schema.names, schema.count, source->names[key], &index))
+        if (!plan_find_column(&exchange->job.error, schema.names, schema.count, source->names[key],
+                              &index))
             return false;
         const struct field *field = source->fields[key] = &schema.fields[index];
         source->key_index = index;
@@ -76,8 +77,8 @@ static bool read_table(struct exchange *exchange)
     job->operation = &operations[OPERATION_ARGSORT];
     job->answer.followed = true;
     source->stream.unpacked = 0; // the keys are read again, but count toward --max-body once
-    return table_read(&source->table,
-                      source->of_lists ? source->lists.count : rows_total(&job->query.rows));
+    return table_read(&source->table, source->of_lists ? source->lists.count
+                                                       : segments_total(&job->query.segments));
 }
 
 static bool arrow_decode(struct exchange *exchange, struct text body)
@@ -98,12 +99,12 @@ static bool arrow_decode(struct exchange *exchange, struct text body)
     return read;
 }
 
-static size_t arrow_landing(struct exchange *exchange)
+static size_t arrow_values_offset(struct exchange *exchange)
 {
     const struct source *source = exchange->state;
     bool reshaped =
         source->of_lists || exchange->operation->returns_keys || exchange->job.answer.nullable;
-    return reshaped ? NO_LANDING : reply_head_size(&exchange->job);
+    return reshaped ? NO_OFFSET : reply_head_size(&exchange->job);
 }
 
 static bool arrow_encode(struct exchange *exchange)
@@ -125,13 +126,13 @@ static bool arrow_encode_file(struct exchange *exchange)
 
 const struct codec arrow_codec = {
     .content_type = "application/vnd.apache.arrow.stream",
-    .trailing = REPLY_MOST_TRAILING,
+    .trailing = REPLY_MAX_TRAILING,
     .in_place = true,
     .expect = arrow_expect,
     .guess = codec_guess_by_size,
     .survey = arrow_survey,
     .decode = arrow_decode,
-    .landing = arrow_landing,
+    .values_offset = arrow_values_offset,
     .encode = arrow_encode,
 };
 

@@ -1,9 +1,9 @@
 #include "api/arrow/chunks.h"
 
-#include "api/codec.h"
-#include "api/text.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "api/codec/codec.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 static bool grow(struct chunks *chunks)
 {
@@ -45,7 +45,7 @@ static bool find_buffers(const struct chunks *chunks, const struct array *array,
                          struct chunk *chunk)
 {
     struct stream *stream = chunks->stream;
-    int layout = chunks->type.layout;
+    enum layout layout = chunks->type.layout;
     struct text validity = {0}, values;
     size_t least = divide_up(end, 8);
     if (array->null_count && !stream_buffer(stream, array, 0, least, &validity))
@@ -76,9 +76,9 @@ static bool check_length(const struct chunks *chunks, size_t length)
     struct stream *stream = chunks->stream;
     if (chunks->are_keys)
         return codec_check_keys(stream->exchange, length);
-    return length <= ROWS_MAX_KEYS ||
+    return length <= SEGMENTS_MAX_KEYS ||
            error_set(stream->error, ERROR_TOO_LARGE, "column %s has more than %zu values",
-                     quote(stream->subject).text, ROWS_MAX_KEYS);
+                     quote(stream->subject).text, SEGMENTS_MAX_KEYS);
 }
 
 bool chunks_add(struct chunks *chunks, const struct array *array, size_t skip, size_t length)
@@ -107,12 +107,12 @@ static void sum_views(void *context, struct grain grain)
 {
     struct summing *summing = context;
     const struct chunks *chunks = summing->chunks;
-    struct rows rows = {chunks->count, 0, chunks->starts};
+    struct segments rows = {chunks->count, 0, chunks->starts};
     size_t bytes = 0;
-    EACH_STRETCH (stretch, &rows, grain.begin, grain.end) {
-        const struct chunk *chunk = &chunks->items[stretch.row];
-        size_t shift = chunk->skip - stretch.start;
-        for (size_t at = stretch.begin + shift; at < stretch.end + shift; at++) {
+    EACH_SLICE (slice, &rows, grain.begin, grain.end) {
+        const struct chunk *chunk = &chunks->items[slice.segment];
+        size_t shift = chunk->skip - slice.start;
+        for (size_t at = slice.begin + shift; at < slice.end + shift; at++) {
             uint32_t length = ((const struct view *)chunk->values)[at].length;
             bool null = chunk->validity && !bit_at(chunk->validity, at);
             bytes += length > VIEW_INLINE_BYTES && !null ? length : 0;
@@ -125,8 +125,8 @@ size_t chunks_string_bytes(const struct chunks *chunks)
 {
     struct summing summing = {chunks, 0};
     if (chunks->type.layout == LAYOUT_VIEWS)
-        workers_for(codec_workers(chunks->stream->exchange), chunks_length(chunks), TUNE_CPU_GRAIN,
-                    sum_views, &summing);
+        parallel_for(codec_threads(chunks->stream->exchange), chunks_length(chunks), TUNE_CPU_GRAIN,
+                     sum_views, &summing);
     for (size_t i = 0; chunks->type.layout == LAYOUT_OFFSET_BYTES && i < chunks->count; i++)
         summing.bytes += chunks->items[i].data->length;
     return summing.bytes;
@@ -151,7 +151,7 @@ bool chunks_describe(const struct chunks *chunks, struct column *column)
     if (!name)
         return false;
     *name = quote(chunks->stream->subject);
-    *column = (struct column){chunks->type.dtype, column->order, (enum layout)chunks->type.layout,
+    *column = (struct column){chunks->type.dtype, column->order, chunks->type.layout,
                               chunks->type.width, .name = name->text};
     column->has_unit =
         strcmp(chunks->type.name, "int") != 0 && strcmp(chunks->type.name, "float") != 0;
@@ -159,7 +159,7 @@ bool chunks_describe(const struct chunks *chunks, struct column *column)
         column->only = chunks->items[0];
     } else if (chunks->count) {
         column->chunks = chunks->items;
-        column->chunk_rows = rows_from_offsets(chunks->starts, chunks->count);
+        column->chunk_segments = segments_from_offsets(chunks->starts, chunks->count);
     }
     return !column_has_strings(column) || count_string_bytes(chunks, column);
 }

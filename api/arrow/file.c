@@ -2,8 +2,8 @@
 
 #include "api/arrow/flat.h"
 #include "api/arrow/format.h"
-#include "api/codec.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "core/base/numbers.h"
 
 enum {
     PREFIX = 2 * sizeof(uint32_t),

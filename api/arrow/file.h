@@ -3,7 +3,7 @@
 #define API_ARROW_FILE_H
 
 #include "api/arrow/flat.h"
-#include "api/exchange.h"
+#include "api/codec/exchange_state.h"
 
 // Each message's prefix and metadata must lie within one part, in private memory.
 // `metadata` is the vector of key-value pairs for its footer, which may be empty.

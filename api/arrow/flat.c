@@ -1,6 +1,6 @@
 #include "api/arrow/flat.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 
 enum { OFFSET = sizeof(uint32_t), ENTRY = sizeof(uint16_t), VTABLE_HEAD = 2 * ENTRY };
 

@@ -2,8 +2,8 @@
 #ifndef API_ARROW_FLAT_H
 #define API_ARROW_FLAT_H
 
-#include "core/keys.h"
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/data/keys.h"
 
 // A table or a vector. Every read is bounds-checked: one that fails gives zero and sets `*broken`,
 // so a reader asks once, at the end. An absent table has no fields, an absent vector no elements.

@@ -1,15 +1,14 @@
 #include "api/arrow/gather.h"
 
-#include "api/arrow/cell.h"
-#include "api/codec.h"
-#include "api/text.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "api/codec/codec.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 enum fault { FAULT_DATA, FAULT_CODE, FAULT_NARROW_CODE, FAULT_CHANGED, FAULTS };
 
 // A read at a random position costs at least a cache line.
-enum { LEAST_BYTES_A_VALUE = 64 };
+enum { MIN_BYTES_A_VALUE = 64 };
 
 enum { STRING_BLOCK = 64 };
 
@@ -37,7 +36,7 @@ static bool run(struct gather *gather, grain_function *function)
     struct stream *stream = node->chunks.stream;
     if (!schedule_check_wanted(&stream->exchange->job.schedule, stream->error))
         return false;
-    workers_for(codec_workers(stream->exchange), gather->count, gather->step, function, gather);
+    parallel_for(codec_threads(stream->exchange), gather->count, gather->step, function, gather);
     if (gather->fault == SIZE_MAX)
         return true;
     struct quoted name = quote(node->column);
@@ -70,7 +69,8 @@ static size_t read_strings(struct gather *gather, size_t first, size_t end,
         strings[i] = text_of("");
         if (!cell_is_valid(cells[i]))
             continue;
-        if (cell_bytes(gather->node, cells[i], &bytes))
+        if (cell_bytes(cells[i], gather->node->chunks.type.layout, gather->node->chunks.type.width,
+                       &bytes))
             strings[i] = bytes;
         else
             note_fault(gather, first + i, FAULT_DATA);
@@ -92,9 +92,10 @@ static bool read_list(const struct gather *gather, size_t index, struct extent *
     *items = (struct extent){0, *kept = 0};
     if (gather->node->chunks.type.layout == LAYOUT_LIST && !cell_is_valid(cell))
         return true;
-    if (!cell_items(gather->node, cell, items))
+    if (!cell_items(cell, gather->node->chunks.type.layout, gather->node->chunks.type.width, items))
         return false;
-    *kept = gather->item_order ? rows_length(&gather->item_order->rows, index) : items->length;
+    *kept =
+        gather->item_order ? segments_length(&gather->item_order->segments, index) : items->length;
     return true;
 }
 
@@ -150,7 +151,7 @@ static bool choose_items(const struct gather *gather, size_t index, size_t *at, 
     size_t kept;
     if (!read_list(gather, index, &items, &kept) || kept > end - *at)
         return false;
-    size_t first = order ? rows_start(&order->rows, index) : 0;
+    size_t first = order ? segments_start(&order->segments, index) : 0;
     for (size_t k = 0; k < kept; k++) {
         size_t item = order ? ((const uint32_t *)order->values)[first + k] : k;
         if (item >= items.length)
@@ -194,7 +195,7 @@ static size_t step_of(const struct node *node)
 {
     size_t bytes = node->bytes + (node->child_count ? node->children->bytes : 0);
     size_t average = bytes / max_size(chunks_length(&node->chunks), 1);
-    return round_up(divide_up(TUNE_COPY_GRAIN, max_size(average, LEAST_BYTES_A_VALUE)), 8);
+    return round_up(divide_up(TUNE_COPY_GRAIN, max_size(average, MIN_BYTES_A_VALUE)), 8);
 }
 
 bool gather_measure(struct gathers *gathers, const struct node *node, const uint32_t *positions,
@@ -283,12 +284,12 @@ static void fill_codes(struct gather *gather, struct grain grain)
 {
     const struct node *node = gather->node;
     const uint32_t *codes = node->codebook->used->codes;
-    size_t greatest = type_greatest(node->chunks.type);
+    size_t greatest = dtype_greatest(node->chunks.type.dtype);
     for (size_t i = grain.begin; i < grain.end; i++) {
         struct cell cell = cell_of(gather, i);
         size_t code = 0, entry;
         if (cell_is_valid(cell)) {
-            if (cell_entry(node, cell, &entry))
+            if (cell_entry(cell, node->chunks.type.dtype, &entry))
                 code = codes ? codes[entry] : entry;
             else
                 note_fault(gather, i, FAULT_CODE);
@@ -343,7 +344,7 @@ static void fill_strings(struct gather *gather, struct grain grain)
 static void fill(void *context, struct grain grain)
 {
     struct gather *gather = context;
-    int layout = gather->node->chunks.type.layout;
+    enum layout layout = gather->node->chunks.type.layout;
     if (gather->node->has_nulls)
         gather->null_count += fill_bits(gather, grain, BUFFER_VALIDITY);
     if (layout == LAYOUT_NULL)
@@ -354,7 +355,7 @@ static void fill(void *context, struct grain grain)
         fill_strings(gather, grain);
     else if (gather->node->codebook)
         fill_codes(gather, grain);
-    else if (layout < LAYOUTS)
+    else if (layout < LAYOUT_LIST)
         fill_values(gather, grain);
 }
 

@@ -5,7 +5,7 @@
 
 #include "api/arrow/table.h"
 
-enum { BUFFER_VALIDITY, BUFFER_VALUES, BUFFER_DATA, MOST_BUFFERS };
+enum { BUFFER_VALIDITY, BUFFER_VALUES, BUFFER_DATA, MAX_BUFFERS };
 
 // One array of the reply.
 struct gather {
@@ -14,9 +14,9 @@ struct gather {
     size_t count;
     const struct answer *item_order; // if each of its lists is to be sorted
 
-    size_t buffer_count, sizes[MOST_BUFFERS]; // known once it is measured
-    char *buffers[MOST_BUFFERS];              // given before it is filled
-    atomic_size_t null_count;                 // known after that
+    size_t buffer_count, sizes[MAX_BUFFERS]; // known once it is measured
+    char *buffers[MAX_BUFFERS];              // given before it is filled
+    atomic_size_t null_count;                // known after that
     struct gather *next;
 
     size_t step;         // values in a grain

@@ -1,9 +1,9 @@
 #include "api/arrow/key.h"
 
 #include "api/arrow/chunks.h"
-#include "api/codec.h"
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
 struct reader {
     struct stream *stream;
@@ -32,7 +32,7 @@ static bool survey_array(struct stream *stream, const struct message *message,
     struct array array;
     if (!stream_array(stream, message, preceding, type.layout == LAYOUT_VIEWS, &array))
         return false;
-    size_t keys = min_size(max_size(array.length, batch_length(&array)), ROWS_MAX_KEYS);
+    size_t keys = min_size(max_size(array.length, batch_length(&array)), SEGMENTS_MAX_KEYS);
     size_t buffers = 2 + (type.layout == LAYOUT_OFFSET_BYTES) + array.variadic_count;
     bulk->keys += keys;
     bulk->bytes += stream_unpacked_size(&array, buffers);
@@ -45,7 +45,7 @@ bool key_survey(struct stream *stream, const struct field *field, bool of_lists,
     struct field key = of_lists ? schema_child(field) : *field;
     struct bulk own = {0};
     for (struct message message = stream->schema;
-         key.type.layout != LAYOUT_UNSORTABLE && stream_next(stream, &message);)
+         key.type.layout != LAYOUT_UNKNOWN && stream_next(stream, &message);)
         if ((is_dictionary_of(&key, &message) &&
              !survey_array(stream, &message, (struct preceding){0}, key.type, &own)) ||
             (message.kind == HEADER_BATCH &&
@@ -123,8 +123,8 @@ static bool read_batch(struct reader *reader, const struct message *message)
     if (!length)
         return true;
     struct chunk *chunk = &chunks->items[chunks->count - 1];
-    chunk->dictionary_start = reader->edition.start;
-    chunk->dictionary_size = chunks_length(&reader->entries) - reader->edition.start;
+    chunk->child_start = reader->edition.start;
+    chunk->child_size = chunks_length(&reader->entries) - reader->edition.start;
     return true;
 }
 
@@ -145,7 +145,7 @@ static bool check_type(const struct reader *reader, struct column *column)
 {
     struct stream *stream = reader->stream;
     const struct field *field = reader->field;
-    int layout = field->type.layout;
+    enum layout layout = field->type.layout;
     bool is_list = layout == LAYOUT_LIST || layout == LAYOUT_FIXED_LIST;
     if (stream->broken || (field->encoded && field->codes.layout != LAYOUT_NUMBERS))
         return stream_fail(stream, &stream->schema, "its dictionary's codes are not integers");
@@ -154,14 +154,15 @@ static bool check_type(const struct reader *reader, struct column *column)
                              "column %s has type arrow.opaque, whose order is not known; cast it "
                              "to the type that it stands for",
                              quote(stream->subject).text);
-    if (layout == LAYOUT_UNSORTABLE || is_list)
+    if (layout == LAYOUT_UNKNOWN || is_list)
         return error_invalid(stream->error, "column %s has type %s%s%s, which %s",
                              quote(stream->subject).text, reader->list ? "list of " : "",
                              field->encoded ? "dictionary of " : "", field->type.name,
                              is_list && !reader->list && !field->encoded
                                  ? "can be a key only by itself"
                                  : "cannot be sorted");
-    return layout == LAYOUT_NULL || codec_match_dtype(stream->exchange, column, field->type.dtype);
+    return layout == LAYOUT_NULL ||
+           plan_match_dtype(&stream->exchange->job.error, column, field->type.dtype);
 }
 
 static bool read_column(struct reader *reader, struct column *column)
@@ -183,9 +184,9 @@ static bool read_column(struct reader *reader, struct column *column)
     // An exposed stream may have changed since the columns before this one were read.
     struct query *query = &stream->exchange->job.query;
     size_t length = chunks_length(&reader->chunks);
-    if (column > query->columns && length != query->rows.length)
+    if (column > query->columns && length != query->segments.length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
-    query->rows = (struct rows){1, length, NULL};
+    query->segments = (struct segments){1, length, NULL};
     return chunks_describe(&reader->chunks, column) &&
            (!field->encoded || describe_dictionary(reader, column));
 }
@@ -216,6 +217,6 @@ bool key_read_lists(struct stream *stream, const struct field *field, struct col
     struct field items = schema_child(field);
     if (!read_column(&(struct reader){stream, &items, field, .lists = lists}, column))
         return false;
-    job->query.rows = rows_from_offsets(lists->offsets, lists->count);
+    job->query.segments = segments_from_offsets(lists->offsets, lists->count);
     return true;
 }

@@ -1,9 +1,9 @@
 #include "api/arrow/labels.h"
 
 #include "api/arrow/format.h"
-#include "api/decimal.h"
 #include "api/json/scanner.h"
-#include "api/text.h"
+#include "api/text/decimal.h"
+#include "api/text/text.h"
 
 #include <stdio.h>
 

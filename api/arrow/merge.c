@@ -1,8 +1,7 @@
 #include "api/arrow/merge.h"
 
-#include "api/arrow/cell.h"
-#include "core/clock.h"
-#include "core/numbers.h"
+#include "core/base/clock.h"
+#include "core/base/numbers.h"
 
 #define NO_CODE UINT32_MAX
 
@@ -21,7 +20,11 @@ static uint64_t hash_of(struct text text, uint64_t seed)
 static bool read_entry(const struct node *entries, size_t position, struct text *bytes)
 {
     struct cell cell = cell_at(entries, position);
-    return cell_is_valid(cell) && cell_bytes(entries, cell, bytes);
+    struct type type = entries->chunks.type;
+    if (type.layout == LAYOUT_BITS)
+        *bytes = text_of(bit_at(cell.chunk->values, cell.at) ? "1" : "0");
+    return cell_is_valid(cell) &&
+           (type.layout == LAYOUT_BITS || cell_bytes(cell, type.layout, type.width, bytes));
 }
 
 // A hash table of the entries that are kept.
@@ -50,9 +53,9 @@ bool merge_dictionaries(struct codebook *codebook)
     const struct node *entries = &codebook->entries;
     struct stream *stream = entries->chunks.stream;
     struct account *account = &stream->exchange->job.account;
-    int layout = entries->chunks.type.layout;
+    enum layout layout = entries->chunks.type.layout;
     size_t count = codebook->kept_count = chunks_length(&entries->chunks);
-    if (!codebook->edition.start || layout == LAYOUT_NULL || layout >= LAYOUTS)
+    if (!codebook->edition.start || layout == LAYOUT_NULL || layout >= LAYOUT_LIST)
         return true;
 
     size_t slots = (size_t)2 << bit_width(count);

@@ -1,8 +1,8 @@
 #include "api/arrow/reply.h"
 
 #include "api/arrow/chunks.h"
-#include "api/codec.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "core/base/numbers.h"
 
 #include <math.h>
 
@@ -121,7 +121,9 @@ static char *write_batch(char *to, const struct frame *frame)
 
 static size_t list_length(const struct answer *answer, const struct lists *lists, size_t row)
 {
-    return !lists->null_count || bit_at(lists->validity, row) ? rows_length(&answer->rows, row) : 0;
+    return !lists->null_count || bit_at(lists->validity, row)
+               ? segments_length(&answer->segments, row)
+               : 0;
 }
 
 // A null list may have had items, whose results are squeezed out. The nulls that are left are
@@ -132,7 +134,7 @@ static struct result result_of(const struct answer *answer, struct result result
     if (result.lists) {
         result.count = 0;
         for (size_t row = 0; row < result.lists->count; row++) {
-            size_t start = rows_start(&answer->rows, row),
+            size_t start = segments_start(&answer->segments, row),
                    length = list_length(answer, result.lists, row);
             if (start != result.count)
                 memmove(result.values + result.count * size, result.values + start * size,
@@ -205,14 +207,15 @@ bool reply_frame(struct exchange *exchange, const struct lists *lists)
 {
     static const uint32_t padding_and_end[] = {0, 0, ARROW_CONTINUATION, 0};
     const struct answer *answer = &exchange->job.answer;
-    const struct lists entries = {.count = answer->rows.count};
-    size_t total = rows_total(&answer->rows);
+    const struct lists entries = {.count = answer->segments.count};
+    size_t total = segments_total(&answer->segments);
     struct frame frame = {.answer = answer};
     if (answer->indexing)
         frame.results[frame.count++] = result_of(
-            answer, (struct result){"indices", DTYPE_UINT32, (char *)answer->indices,
-                                    answer->indexing == INDEXES_EACH_ROW ? entries.count : total,
-                                    .lists = lists});
+            answer,
+            (struct result){"indices", DTYPE_UINT32, (char *)answer->indices,
+                            answer->indexing == INDEXES_EACH_SEGMENT ? entries.count : total,
+                            .lists = lists});
     frame.results[frame.count++] =
         result_of(answer, (struct result){answer->name, answer->dtype, answer->values, total,
                                           .lists = lists || !answer->summarizes ? lists : &entries,

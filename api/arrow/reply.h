@@ -4,7 +4,7 @@
 
 #include "api/arrow/key.h"
 
-enum { REPLY_MOST_TRAILING = 3 * sizeof(uint32_t) };
+enum { REPLY_MAX_TRAILING = 3 * sizeof(uint32_t) };
 
 // What precedes results that are one column, with no lists or nulls.
 size_t reply_head_size(const struct job *job);

@@ -1,7 +1,7 @@
 #include "api/arrow/schema.h"
 
-#include "api/codec.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "core/base/numbers.h"
 
 enum { VIEW_SIZE = sizeof(struct view) };
 
@@ -10,33 +10,33 @@ static const struct {
     struct type type;
     unsigned buffers;
 } tags[ARROW_TAGS] = {
-    {{"unknown", .layout = LAYOUT_UNSORTABLE}, 0},
+    {{"unknown", .layout = LAYOUT_UNKNOWN}, 0},
     [ARROW_NULL] = {{"null", LAYOUT_NULL, DTYPE_BOOL, 0}, 0},
-    [ARROW_INT] = {{"int", .layout = LAYOUT_UNSORTABLE}, 2},
-    [ARROW_FLOAT] = {{"float", .layout = LAYOUT_UNSORTABLE}, 2},
+    [ARROW_INT] = {{"int", .layout = LAYOUT_UNKNOWN}, 2},
+    [ARROW_FLOAT] = {{"float", .layout = LAYOUT_UNKNOWN}, 2},
     [ARROW_BINARY] = {{"binary", LAYOUT_OFFSET_BYTES, DTYPE_STRING, 4}, 3},
     [ARROW_UTF8] = {{"string", LAYOUT_OFFSET_BYTES, DTYPE_STRING, 4}, 3},
     [ARROW_BOOL] = {{"bool", LAYOUT_BITS, DTYPE_BOOL, 0}, 2},
-    [ARROW_DECIMAL] = {{"decimal", .layout = LAYOUT_UNSORTABLE}, 2},
-    [ARROW_DATE] = {{"date", .layout = LAYOUT_UNSORTABLE}, 2},
-    [ARROW_TIME] = {{"time", .layout = LAYOUT_UNSORTABLE}, 2},
+    [ARROW_DECIMAL] = {{"decimal", .layout = LAYOUT_UNKNOWN}, 2},
+    [ARROW_DATE] = {{"date", .layout = LAYOUT_UNKNOWN}, 2},
+    [ARROW_TIME] = {{"time", .layout = LAYOUT_UNKNOWN}, 2},
     [ARROW_TIMESTAMP] = {{"timestamp", LAYOUT_NUMBERS, DTYPE_INT64, 8}, 2},
-    [ARROW_INTERVAL] = {{"interval", .layout = LAYOUT_UNSORTABLE}, 2},
+    [ARROW_INTERVAL] = {{"interval", .layout = LAYOUT_UNKNOWN}, 2},
     [ARROW_LIST] = {{"list", LAYOUT_LIST, NO_DTYPE, 4}, 2},
-    [ARROW_STRUCT] = {{"struct", .layout = LAYOUT_UNSORTABLE}, 1},
-    [ARROW_UNION] = {{"union", .layout = LAYOUT_UNSORTABLE}, 1},
+    [ARROW_STRUCT] = {{"struct", .layout = LAYOUT_UNKNOWN}, 1},
+    [ARROW_UNION] = {{"union", .layout = LAYOUT_UNKNOWN}, 1},
     [ARROW_FIXED_BINARY] = {{"fixed_size_binary", LAYOUT_FIXED_BYTES, DTYPE_STRING, 0}, 2},
     [ARROW_FIXED_LIST] = {{"fixed_size_list", LAYOUT_FIXED_LIST, NO_DTYPE, 0}, 1},
-    [ARROW_MAP] = {{"map", .layout = LAYOUT_UNSORTABLE}, 2},
+    [ARROW_MAP] = {{"map", .layout = LAYOUT_UNKNOWN}, 2},
     [ARROW_DURATION] = {{"duration", LAYOUT_NUMBERS, DTYPE_INT64, 8}, 2},
     [ARROW_LARGE_BINARY] = {{"large_binary", LAYOUT_OFFSET_BYTES, DTYPE_STRING, 8}, 3},
     [ARROW_LARGE_UTF8] = {{"large_string", LAYOUT_OFFSET_BYTES, DTYPE_STRING, 8}, 3},
     [ARROW_LARGE_LIST] = {{"large_list", LAYOUT_LIST, NO_DTYPE, 8}, 2},
-    [ARROW_RUN_END_ENCODED] = {{"run_end_encoded", .layout = LAYOUT_UNSORTABLE}, 0},
+    [ARROW_RUN_END_ENCODED] = {{"run_end_encoded", .layout = LAYOUT_UNKNOWN}, 0},
     [ARROW_BINARY_VIEW] = {{"binary_view", LAYOUT_VIEWS, DTYPE_STRING, VIEW_SIZE}, 2},
     [ARROW_UTF8_VIEW] = {{"string_view", LAYOUT_VIEWS, DTYPE_STRING, VIEW_SIZE}, 2},
-    [ARROW_LIST_VIEW] = {{"list_view", .layout = LAYOUT_UNSORTABLE}, 3},
-    [ARROW_LARGE_LIST_VIEW] = {{"large_list_view", .layout = LAYOUT_UNSORTABLE}, 3},
+    [ARROW_LIST_VIEW] = {{"list_view", .layout = LAYOUT_UNKNOWN}, 3},
+    [ARROW_LARGE_LIST_VIEW] = {{"large_list_view", .layout = LAYOUT_UNKNOWN}, 3},
 };
 
 static struct type number_type(enum arrow_tag tag, enum dtype_kind kind, int64_t bits)
@@ -45,7 +45,7 @@ static struct type number_type(enum arrow_tag tag, enum dtype_kind kind, int64_t
     struct type type = {tags[tag].type.name, wide ? LAYOUT_WIDE_INTEGERS : LAYOUT_NUMBERS,
                         dtype_find(kind, wide ? 8 : (unsigned)bits / 8), (size_t)bits / 8};
     if (type.dtype == NO_DTYPE || bits % 8)
-        type.layout = LAYOUT_UNSORTABLE;
+        type.layout = LAYOUT_UNKNOWN;
     return type;
 }
 

@@ -5,12 +5,9 @@
 #include "api/arrow/format.h"
 #include "api/arrow/stream.h"
 
-// Beyond those of a key column.
-enum { LAYOUT_UNSORTABLE = LAYOUTS, LAYOUT_LIST, LAYOUT_FIXED_LIST, LAYOUT_STRUCT };
-
 struct type {
     const char *name;
-    int layout;
+    enum layout layout;
     enum dtype dtype; // for wide integers, that of their top 64 bits
     size_t width;     // of a value, a view or an offset; or the length of a fixed list
 };

@@ -1,9 +1,9 @@
 #include "api/arrow/stream.h"
 
 #include "api/arrow/format.h"
-#include "api/codec.h"
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
 #include <lz4frame.h>
 #include <zstd.h>

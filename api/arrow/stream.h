@@ -4,7 +4,7 @@
 #define API_ARROW_STREAM_H
 
 #include "api/arrow/flat.h"
-#include "api/exchange.h"
+#include "api/codec/exchange_state.h"
 
 struct message {
     size_t offset, next; // in the stream

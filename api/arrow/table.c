@@ -1,7 +1,7 @@
 #include "api/arrow/table.h"
 
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ static bool open_values(struct table *table, struct node *node, const struct fie
     struct type type = schema_storage(field);
     struct flat children = flat_vector(field->table, FIELD_CHILDREN, sizeof(uint32_t));
     bool is_list = type.layout == LAYOUT_LIST || type.layout == LAYOUT_FIXED_LIST;
-    if (type.layout == LAYOUT_UNSORTABLE && !stream->broken)
+    if (type.layout == LAYOUT_UNKNOWN && !stream->broken)
         return error_invalid(stream->error,
                              "column %s %s type %s, which /v1/sort cannot return; leave it out, or "
                              "call /v1/argsort and take the rows",
@@ -129,7 +129,7 @@ static bool read_array(struct cursor *cursor, struct node *node, size_t length)
 {
     struct chunks *chunks = &node->chunks;
     struct preceding *preceding = &cursor->preceding;
-    int layout = chunks->type.layout;
+    enum layout layout = chunks->type.layout;
     struct array array;
     cursor->stream->subject = node->column;
     if (!stream_array(cursor->stream, cursor->message, *preceding, layout == LAYOUT_VIEWS, &array))
@@ -153,8 +153,8 @@ static bool read_array(struct cursor *cursor, struct node *node, size_t length)
     }
     if (length) {
         struct chunk *chunk = &chunks->items[chunks->count - 1];
-        chunk->dictionary_start = start;
-        chunk->dictionary_size = chunks_length(reached) - start;
+        chunk->child_start = start;
+        chunk->child_size = chunks_length(reached) - start;
         node->has_nulls |= chunk->validity != NULL;
     }
     return true;

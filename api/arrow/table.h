@@ -3,6 +3,7 @@
 #define API_ARROW_TABLE_H
 
 #include "api/arrow/chunks.h"
+#include "core/data/cell.h"
 
 // A column, or a field within one. A position in it counts through all the batches.
 // A list's chunk reaches a range of its child, which it gives as codes give their dictionary's.
@@ -50,6 +51,16 @@ size_t table_survey(const struct table *table);
 
 // `length` is the number of rows that the keys were found to have.
 bool table_read(struct table *table, size_t length);
+
+// Positions come in no order, so the search has no branch to mispredict.
+static inline struct cell cell_at(const struct node *node, size_t position)
+{
+    const struct chunks *chunks = &node->chunks;
+    size_t index = 0;
+    for (size_t count = chunks->count; count > 1; count -= count / 2)
+        index += chunks->starts[index + count / 2] <= position ? count / 2 : 0;
+    return (struct cell){&chunks->items[index], position - chunks->starts[index]};
+}
 
 // How many buffers an array has, besides those that views point into.
 static inline size_t node_buffer_count(const struct node *node)

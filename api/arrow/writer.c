@@ -3,9 +3,9 @@
 #include "api/arrow/gather.h"
 #include "api/arrow/labels.h"
 #include "api/arrow/merge.h"
-#include "api/codec.h"
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/codec/codec.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
 enum {
     ALIGNMENT = 64,
@@ -47,7 +47,7 @@ static size_t schema_size(const struct table *table, const struct labels *labels
 static bool amend_length(char *schema, const struct table *table, const struct node *lists)
 {
     struct stream *stream = table->stream;
-    uint32_t length = (uint32_t)rows_length(&stream->exchange->job.answer.rows, 0);
+    uint32_t length = (uint32_t)segments_length(&stream->exchange->job.answer.segments, 0);
     size_t at = flat_position(flat_table(lists->field, FIELD_TYPE), 0);
     if (length == lists->chunks.type.width)
         return true;
@@ -179,7 +179,7 @@ static bool measure_rows(struct batch *batch, const struct table *table, const s
 {
     const struct answer *answer = &table->stream->exchange->job.answer;
     const uint32_t *positions = lists ? NULL : answer->values;
-    *batch = (struct batch){.length = lists ? table->length : rows_total(&answer->rows),
+    *batch = (struct batch){.length = lists ? table->length : segments_total(&answer->segments),
                             .positions = positions};
     if (positions && !check_positions(table, positions, batch->length))
         return false;

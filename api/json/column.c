@@ -1,16 +1,16 @@
 #include "api/json/column.h"
 
-#include "api/codec.h"
-#include "api/decimal.h"
-#include "api/text.h"
-#include "core/machine.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "api/codec/codec.h"
+#include "api/text/decimal.h"
+#include "api/text/text.h"
+#include "core/base/machine.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#define LEAST_AMBIGUOUS 0x1p53 // from here up, integers share their doubles
+#define MIN_AMBIGUOUS 0x1p53 // from here up, integers share their doubles
 
 enum fault { FAULT_NONE, FAULT_TYPE, FAULT_RANGE, FAULT_FRACTION, FAULT_SURROGATE };
 
@@ -52,7 +52,7 @@ static enum fault integer_bits(const struct decimal *decimal, const struct dtype
 
 static bool is_ambiguous(const struct decimal *decimal, double value)
 {
-    return decimal->form == DECIMAL_INTEGER && fabs(value) >= LEAST_AMBIGUOUS;
+    return decimal->form == DECIMAL_INTEGER && fabs(value) >= MIN_AMBIGUOUS;
 }
 
 static enum fault number_bits(const struct reading *reading, struct text token, uint64_t *bits,
@@ -143,7 +143,7 @@ static struct mention mention_of(const struct reading *reading, size_t position)
     const struct document *document = reading->document;
     struct quoted name = quote(reading->name ? *reading->name : text_of(""));
     struct mention mention;
-    size_t row = rows_holding(&document->rows, position);
+    size_t row = segments_holding(&document->segments, position);
     if (document->scanner.by_lines)
         snprintf(mention.text, sizeof mention.text, "%s on line %zu",
                  reading->name ? name.text : "the key", document_line(document, position));
@@ -151,7 +151,7 @@ static struct mention mention_of(const struct reading *reading, size_t position)
         snprintf(mention.text, sizeof mention.text, "%s at position %zu", name.text, position);
     else if (document->shape == SHAPE_ROWS)
         snprintf(mention.text, sizeof mention.text, "the key at position %zu of row %zu",
-                 position - rows_start(&document->rows, row), row);
+                 position - segments_start(&document->segments, row), row);
     else
         snprintf(mention.text, sizeof mention.text, "the key at position %zu", position);
     return mention;
@@ -200,7 +200,7 @@ static bool check_ambiguous(const struct reading *reading)
     memset(firsts, 0xff, (mask + 1) * sizeof *firsts);
     for (size_t at = 0; at < reading->count; at++) {
         struct decimal decimal;
-        if (fabs(doubles[at]) < LEAST_AMBIGUOUS || !decimal_read(token_at(reading, at), &decimal) ||
+        if (fabs(doubles[at]) < MIN_AMBIGUOUS || !decimal_read(token_at(reading, at), &decimal) ||
             !is_ambiguous(&decimal, doubles[at]))
             continue;
         size_t slot = mix_bits(float_bits(doubles[at], DTYPE_FLOAT64) + salt) & mask;
@@ -224,8 +224,8 @@ static enum fault read_all(struct reading *reading)
 {
     reading->first_fault = SIZE_MAX;
     reading->null_count = reading->ambiguous_count = 0;
-    workers_for(codec_workers(reading->document->exchange), reading->count, TUNE_CPU_GRAIN / 2,
-                read_keys, reading);
+    parallel_for(codec_threads(reading->document->exchange), reading->count, TUNE_CPU_GRAIN / 2,
+                 read_keys, reading);
     return reading->first_fault == SIZE_MAX ? FAULT_NONE
                                             : read_key(reading, reading->first_fault, &(size_t){0});
 }
@@ -256,7 +256,7 @@ bool column_parse(const struct document *document, const struct span *spans,
 {
     struct account *account = &document->exchange->job.account;
     struct reading reading = {document,      spans,
-                              name,          rows_total(&document->rows),
+                              name,          segments_total(&document->segments),
                               column->dtype, .inferred = column->dtype == NO_DTYPE};
     size_t model = 0;
     while (model < reading.count && is_null(token_at(&reading, model)))

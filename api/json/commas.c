@@ -1,8 +1,8 @@
 #include "api/json/commas.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 
-#define LEAST_PART (64 * KIB)
+#define MIN_PART (64 * KIB)
 
 enum { COUNTABLE = 192 }; // bytes whose commas can be counted in bytes, as SIMD does best
 
@@ -26,17 +26,17 @@ static void count_part(void *context, struct grain grain)
         commas->failed = true;
 }
 
-bool commas_count(struct commas *commas, const struct scanner *scanner, struct workers *workers)
+bool commas_count(struct commas *commas, const struct scanner *scanner, struct thread_pool *threads)
 {
     const char *end = scanner->body.bytes + scanner->body.length;
     const char *close = memchr(scanner->at, ']', (size_t)(end - scanner->at));
-    if (!close || (size_t)(close - scanner->at) < 4 * LEAST_PART)
+    if (!close || (size_t)(close - scanner->at) < 4 * MIN_PART)
         return false;
     size_t size = (size_t)(close - scanner->at);
     *commas = (struct commas){*scanner, size,
-                              .step = max_size(LEAST_PART, divide_up(size, COMMAS_MOST_PARTS))};
-    workers_for(workers, size, commas->step, count_part, commas);
-    for (size_t part = 0; part < COMMAS_MOST_PARTS; part++) {
+                              .step = max_size(MIN_PART, divide_up(size, COMMAS_MAX_PARTS))};
+    parallel_for(threads, size, commas->step, count_part, commas);
+    for (size_t part = 0; part < COMMAS_MAX_PARTS; part++) {
         size_t first = commas->count;
         commas->count += commas->firsts[part];
         commas->firsts[part] = (uint32_t)first;
@@ -60,10 +60,10 @@ static void scan_part(void *context, struct grain grain)
 }
 
 bool commas_scan(struct commas *commas, struct scanner *scanner, struct span *spans,
-                 struct workers *workers)
+                 struct thread_pool *threads)
 {
     commas->spans = spans;
-    workers_for(workers, commas->size, commas->step, scan_part, commas);
+    parallel_for(threads, commas->size, commas->step, scan_part, commas);
     if (!commas->failed)
         scanner_move(scanner, scanner->at + commas->size + 1);
     return !commas->failed;

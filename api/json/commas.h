@@ -3,9 +3,9 @@
 #define API_JSON_COMMAS_H
 
 #include "api/json/scanner.h"
-#include "core/workers.h"
+#include "core/base/threads.h"
 
-enum { COMMAS_MOST_PARTS = 1024 };
+enum { COMMAS_MAX_PARTS = 1024 };
 
 struct commas {
     struct scanner scanner; // at the opening bracket
@@ -13,14 +13,15 @@ struct commas {
     size_t count;           // of items
     struct span *spans;
     _Atomic bool failed;
-    uint32_t firsts[COMMAS_MOST_PARTS]; // each part's first item
+    uint32_t firsts[COMMAS_MAX_PARTS]; // each part's first item
 };
 
 // Counts the items. False if the array is short, or has a string or a nest in it.
-bool commas_count(struct commas *commas, const struct scanner *scanner, struct workers *workers);
+bool commas_count(struct commas *commas, const struct scanner *scanner,
+                  struct thread_pool *threads);
 
 // Fills `spans` and passes the array. False, with nothing passed, if its syntax is at fault.
 bool commas_scan(struct commas *commas, struct scanner *scanner, struct span *spans,
-                 struct workers *workers);
+                 struct thread_pool *threads);
 
 #endif

@@ -1,11 +1,11 @@
 #include "api/json/document.h"
 
-#include "api/codec.h"
+#include "api/codec/codec.h"
 #include "api/json/commas.h"
-#include "api/text.h"
-#include "core/numbers.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 
-enum { FIRST_CAPACITY = 4 * KIB, MOST_GROWTH = 32 };
+enum { FIRST_CAPACITY = 4 * KIB, MAX_GROWTH = 32 };
 
 // Grows to what the rest of the body promises at the rate so far, which makes for few copies and
 // little waste.
@@ -15,7 +15,7 @@ static bool grow(struct document *document, struct list *list, size_t size, size
     size_t count = list->count, passed = (size_t)(scanner->at - scanner->body.bytes);
     size_t promised = (size_t)((double)count * (double)scanner->body.length / (double)(passed + 1));
     size_t wanted =
-        min_size(max_size(promised + promised / 16, count + count / 4), count * MOST_GROWTH);
+        min_size(max_size(promised + promised / 16, count + count / 4), count * MAX_GROWTH);
     size_t bytes = pool_capacity(max_size(max_size(wanted, least) * size, FIRST_CAPACITY));
     list->items =
         account_resize(&document->exchange->job.account, list->items, count * size, bytes);
@@ -59,16 +59,16 @@ enum items { ITEMS_ANY, ITEMS_SCALAR, ITEMS_RECORD };
 // False if the array is left to be scanned item by item, which is how faults are found and named.
 static bool scan_in_parallel(struct document *document, size_t most)
 {
-    struct workers *workers = codec_workers(document->exchange);
+    struct thread_pool *threads = codec_threads(document->exchange);
     struct list *spans = &document->spans;
     struct commas commas;
-    if (!commas_count(&commas, &document->scanner, workers))
+    if (!commas_count(&commas, &document->scanner, threads))
         return false;
     size_t count = spans->count + commas.count;
     if (count > most ||
         (count > spans->capacity && !grow(document, spans, sizeof(struct span), count)) ||
         !commas_scan(&commas, &document->scanner, (struct span *)spans->items + spans->count,
-                     workers))
+                     threads))
         return false;
     spans->count = count;
     return true;
@@ -125,7 +125,7 @@ static bool scan_key_rows(struct document *document, unsigned depth)
             !push(document, &document->null_rows, &null, sizeof null) ||
             !scanner_next(scanner, ']', &more))
             return false;
-    document->rows = rows_from_offsets(document->offsets.items, document->null_rows.count);
+    document->segments = segments_from_offsets(document->offsets.items, document->null_rows.count);
     return true;
 }
 
@@ -151,7 +151,7 @@ static bool scan_array(struct document *document, unsigned depth, enum shape sha
         return scan_key_rows(document, depth);
     if (!scan_items(document, depth, shape == SHAPE_FLAT ? ITEMS_SCALAR : ITEMS_RECORD, 0))
         return false;
-    document->rows = (struct rows){1, document->spans.count, NULL};
+    document->segments = (struct segments){1, document->spans.count, NULL};
     return true;
 }
 
@@ -173,10 +173,10 @@ static bool scan_columns(struct document *document)
             !scan_items(document, 2, ITEMS_ANY, first) || !scanner_next(scanner, '}', &more))
             return false;
         size_t length = document->spans.count - first;
-        if (document->array_count && length != document->rows.length)
+        if (document->array_count && length != document->segments.length)
             return error_invalid(error, "column %s has %zu values, but those before it have %zu",
-                                 quote(name).text, length, document->rows.length);
-        document->rows = (struct rows){1, length, NULL};
+                                 quote(name).text, length, document->segments.length);
+        document->segments = (struct segments){1, length, NULL};
     }
     return true;
 }
@@ -190,7 +190,7 @@ static bool refuse_values(struct document *document)
 static bool scan_values(struct document *document, struct span values)
 {
     struct scanner *scanner = &document->scanner;
-    const struct rows *rows = &document->rows;
+    const struct segments *rows = &document->segments;
     size_t first = document->spans.count;
     if (!document->exchange->operation->returns_keys || document->shape > SHAPE_ROWS)
         return error_invalid(scanner->error, "values is only for /v1/sort, beside keys");
@@ -208,7 +208,7 @@ static bool scan_values(struct document *document, struct span values)
     for (bool more = scanner_enter(scanner, ']'), null; more; row++) {
         if (!scan_row(document, 2, ITEMS_ANY, first, &null))
             return false;
-        if (row == rows->count || document->spans.count - first != rows_start(rows, row + 1) ||
+        if (row == rows->count || document->spans.count - first != segments_start(rows, row + 1) ||
             null != ((const bool *)document->null_rows.items)[row])
             return refuse_values(document);
         if (!scanner_next(scanner, ']', &more))
@@ -381,6 +381,6 @@ bool document_scan_lines(struct document *document, struct exchange *exchange, s
     if (!document->shape)
         document->shape = options_count(&exchange->options, OPTION_BY) ? SHAPE_RECORDS : SHAPE_FLAT;
     document->array_count = 1;
-    document->rows = (struct rows){1, document->spans.count, NULL};
+    document->segments = (struct segments){1, document->spans.count, NULL};
     return provide_spare(document);
 }

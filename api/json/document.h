@@ -2,7 +2,7 @@
 #ifndef API_JSON_DOCUMENT_H
 #define API_JSON_DOCUMENT_H
 
-#include "api/exchange.h"
+#include "api/codec/exchange_state.h"
 #include "api/json/scanner.h"
 
 enum shape { SHAPE_NONE, SHAPE_FLAT, SHAPE_ROWS, SHAPE_COLUMNS, SHAPE_RECORDS };
@@ -17,7 +17,7 @@ struct document {
     struct scanner scanner;
     char *spare; // as large as the body, for span_string; NULL if no string has an escape
     enum shape shape;
-    struct rows rows;
+    struct segments segments;
 
     // The data is one or more arrays, each in the shape of `rows`: keys and perhaps values, or
     // columns, or records.
@@ -36,7 +36,7 @@ bool document_scan_lines(struct document *document, struct exchange *exchange, s
 
 static inline const struct span *document_array(const struct document *document, size_t array)
 {
-    return (const struct span *)document->spans.items + array * rows_total(&document->rows);
+    return (const struct span *)document->spans.items + array * segments_total(&document->segments);
 }
 
 // The line that a key or a record begins on. It takes a pass over the text, so it is for errors.

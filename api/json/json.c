@@ -1,12 +1,12 @@
 // JSON and JSON Lines. The text is scanned once, in order; keys are then read from it in parallel,
 // and a sort moves the text itself, so every value comes back as it was written.
-#include "api/codec.h"
+#include "api/codec/codec.h"
 #include "api/json/column.h"
 #include "api/json/lines.h"
 #include "api/json/records.h"
 #include "api/json/reply.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 static bool json_expect(struct exchange *exchange)
 {
@@ -20,7 +20,7 @@ static bool read_columns(const struct document *document)
     struct exchange *exchange = document->exchange;
     struct job *job = &exchange->job;
     size_t count = document->array_count, index;
-    struct text keys[QUERY_MOST_COLUMNS],
+    struct text keys[QUERY_MAX_COLUMNS],
         *names = account_alloc(&job->account, count * sizeof *names);
     if (!names)
         return false;
@@ -29,7 +29,7 @@ static bool read_columns(const struct document *document)
     if (!codec_plan_table(exchange, names, count, keys))
         return false;
     for (size_t key = 0; key < job->query.column_count; key++)
-        if (!codec_find_column(exchange, names, count, keys[key], &index) ||
+        if (!plan_find_column(&exchange->job.error, names, count, keys[key], &index) ||
             !column_parse(document, document_array(document, index), &keys[key],
                           &job->query.columns[key]))
             return false;
@@ -56,7 +56,7 @@ static bool json_decode(struct exchange *exchange, struct text body)
                                           : document_scan(document, exchange, body)) ||
         !read_keys(document))
         return false;
-    job->query.rows = document->rows;
+    job->query.segments = document->segments;
     // Text holds any integer exactly, and a float is written as the float64 that equals it.
     job->query.picks_keys = method_picks(job->query.method) &&
                             dtype_is_integer(job->query.columns[job->query.group_count].dtype);

@@ -1,9 +1,9 @@
 // The reply is cut into sections, which are first measured and then written, in parallel.
 #include "api/json/lines.h"
 
-#include "api/codec.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "api/codec/codec.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 enum { SECTION_LINES = TUNE_CPU_GRAIN / 8 };
 
@@ -55,13 +55,14 @@ bool lines_write(const struct document *document)
 {
     struct exchange *exchange = document->exchange;
     struct job *job = &exchange->job;
-    size_t count = rows_total(&job->answer.rows), sections = divide_up(count, SECTION_LINES);
+    size_t count = segments_total(&job->answer.segments),
+           sections = divide_up(count, SECTION_LINES);
     struct writing writing = {document,
                               .starts = account_alloc(&job->account, sections * sizeof(size_t))};
     if (!writing.starts)
         return false;
 
-    workers_for(codec_workers(exchange), count, SECTION_LINES, measure_section, &writing);
+    parallel_for(codec_threads(exchange), count, SECTION_LINES, measure_section, &writing);
     size_t size = 0;
     for (size_t section = 0; section < sections; section++) {
         size_t start = size;
@@ -70,7 +71,7 @@ bool lines_write(const struct document *document)
     }
     if (!(writing.text = account_alloc(&job->account, size)))
         return false;
-    workers_for(codec_workers(exchange), count, SECTION_LINES, write_section, &writing);
+    parallel_for(codec_threads(exchange), count, SECTION_LINES, write_section, &writing);
     codec_reply(exchange, writing.text, size);
     return true;
 }

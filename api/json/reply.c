@@ -2,9 +2,9 @@
 // item or the opening of a row, and the sections are first measured and then written, in parallel.
 #include "api/json/reply.h"
 
-#include "api/codec.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "api/codec/codec.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -28,7 +28,7 @@ struct array {
     const char *name; // NULL if they do
     const void *values;
     enum dtype dtype;
-    struct rows rows;
+    struct segments segments;
     bool nested;
     bool are_keys; // of integers, rather than counts, indices or ranks
 };
@@ -64,8 +64,8 @@ static struct array array_of(const struct reply *reply, size_t number)
     struct array array = {answer->name,
                           answer->values,
                           answer->dtype,
-                          answer->rows,
-                          nested || answer->indexing == INDEXES_EACH_ROW,
+                          answer->segments,
+                          nested || answer->indexing == INDEXES_EACH_SEGMENT,
                           answer->summarizes};
     if (reply->document->exchange->operation->returns_keys)
         array.name = NULL;
@@ -73,17 +73,17 @@ static struct array array_of(const struct reply *reply, size_t number)
         array = (struct array){"indices",
                                answer->indices,
                                DTYPE_UINT32,
-                               answer->indexing == INDEXES_EACH_ROW
-                                   ? (struct rows){1, answer->rows.count, NULL}
-                                   : answer->rows,
+                               answer->indexing == INDEXES_EACH_SEGMENT
+                                   ? (struct segments){1, answer->segments.count, NULL}
+                                   : answer->segments,
                                nested,
                                false};
     return array;
 }
 
-static size_t units_of(const struct rows *rows)
+static size_t units_of(const struct segments *rows)
 {
-    return rows_total(rows) + rows->count;
+    return segments_total(rows) + rows->count;
 }
 
 // With the fewest digits, from 15, that read back as the same number.
@@ -165,12 +165,12 @@ static void put_ending(struct pen *pen, const struct document *document, const s
     put(pen, text_of(!last ? "" : columns ? "}}\n" : "}\n"));
 }
 
-static size_t row_of_unit(const struct rows *rows, size_t unit)
+static size_t row_of_unit(const struct segments *rows, size_t unit)
 {
     size_t low = 0, high = rows->count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        *(rows_start(rows, middle) + middle <= unit ? &low : &high) = middle;
+        *(segments_start(rows, middle) + middle <= unit ? &low : &high) = middle;
     }
     return low;
 }
@@ -179,19 +179,20 @@ INLINE void put_units(struct pen *pen, const struct reply *reply, size_t array,
                       const struct array *own, size_t unit, size_t end)
 {
     const struct document *document = reply->document;
-    const struct rows *kept = &own->rows;
+    const struct segments *kept = &own->segments;
     const bool *null_rows = document->null_rows.items;
     bool moves_text = !own->name;
     for (size_t row = row_of_unit(kept, unit); unit < end; row++) {
-        size_t first = rows_start(kept, row), last = rows_start(kept, row + 1);
+        size_t first = segments_start(kept, row), last = segments_start(kept, row + 1);
         if (unit == first + row) {
             put(pen, text_of(row ? "," : ""));
             put(pen, text_of(first < last ? "[" : null_rows && null_rows[row] ? "null" : "[]"));
             unit++;
         }
-        const struct span *spans = moves_text && first < last ? document_array(document, array) +
-                                                                    rows_start(&document->rows, row)
-                                                              : NULL;
+        const struct span *spans =
+            moves_text && first < last
+                ? document_array(document, array) + segments_start(&document->segments, row)
+                : NULL;
         for (size_t item = unit - row - 1; item < last && unit < end; item++, unit++) {
             put_item(pen, reply, own, spans, item);
             put(pen, (struct text){item + 1 < last ? "," : "]", 1});
@@ -204,7 +205,7 @@ INLINE size_t put_section(const struct reply *reply, size_t section, char *to)
     size_t array = section / reply->sections_each,
            begin = section % reply->sections_each * SECTION_UNITS;
     const struct array own = array_of(reply, array);
-    size_t units = units_of(&own.rows), end = min_size(begin + SECTION_UNITS, units);
+    size_t units = units_of(&own.segments), end = min_size(begin + SECTION_UNITS, units);
     struct pen edge = {to, 0};
     if (begin == 0)
         put_heading(&edge, reply->document, array, &own);
@@ -234,7 +235,7 @@ bool reply_write(const struct document *document)
 {
     struct exchange *exchange = document->exchange;
     struct job *job = &exchange->job;
-    size_t units = max_size(units_of(&job->answer.rows), 1); // no array has more
+    size_t units = max_size(units_of(&job->answer.segments), 1); // no array has more
     struct reply reply = {document, job, .sections_each = divide_up(units, SECTION_UNITS)};
     reply.arrays =
         exchange->operation->returns_keys ? document->array_count : 1 + !!job->answer.indexing;
@@ -243,7 +244,7 @@ bool reply_write(const struct document *document)
     if (!(reply.starts = account_alloc(&job->account, sections * sizeof *reply.starts)))
         return false;
 
-    workers_for(codec_workers(exchange), sections, step, measure_sections, &reply);
+    parallel_for(codec_threads(exchange), sections, step, measure_sections, &reply);
     for (size_t section = 0; section < sections; section++) {
         size_t start = size;
         size += reply.starts[section];
@@ -251,7 +252,7 @@ bool reply_write(const struct document *document)
     }
     if (!(reply.text = account_alloc(&job->account, size)))
         return false;
-    workers_for(codec_workers(exchange), sections, step, write_sections, &reply);
+    parallel_for(codec_threads(exchange), sections, step, write_sections, &reply);
     codec_reply(exchange, reply.text, size);
     return true;
 }

@@ -1,7 +1,7 @@
 #include "api/json/scanner.h"
 
-#include "api/exchange.h"
-#include "api/text.h"
+#include "api/codec/exchange_state.h"
+#include "api/text/text.h"
 
 #include <ctype.h>
 

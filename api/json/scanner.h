@@ -3,8 +3,8 @@
 #ifndef API_JSON_SCANNER_H
 #define API_JSON_SCANNER_H
 
-#include "core/error.h"
-#include "core/keys.h"
+#include "core/base/error.h"
+#include "core/data/keys.h"
 
 enum { JSON_PADDING = 16 };
 

@@ -1,13 +1,13 @@
 // A word gives back its key's bits, unless the key is a float's zero or NaN. Those that are alike
 // share a word, so they end up side by side. Keys that were sorted without their indices are put
-// right by copying the row's zeros and NaNs over those two runs, in input order.
+// right by copying the segment's zeros and NaNs over those two runs, in input order.
 #ifndef CORE_CPU_CENSUS_H
 #define CORE_CPU_CENSUS_H
 
-#include "core/keys.h"
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/data/keys.h"
 
-// Of some of a row's keys. `negatives` leaves out zeros and NaNs.
+// Of some of a segment's keys. `negatives` leaves out zeros and NaNs.
 struct census {
     uint32_t negatives, zeros, negative_zeros, nans;
 };
@@ -37,7 +37,7 @@ static inline struct places places_within(size_t first, size_t end, size_t limit
     return (struct places){first, min_size(max_size(first, end), limit) - first};
 }
 
-// Where the zeros and NaNs go that `through` counts and `before` does not, in a row of `count`
+// Where the zeros and NaNs go that `through` counts and `before` does not, in a segment of `count`
 // keys. The places are below `limit`, even if the keys changed while they were being counted.
 static inline struct alike_places alike_places(struct key_code code, struct census whole,
                                                struct census before, struct census through,

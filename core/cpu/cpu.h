@@ -1,9 +1,9 @@
-// The CPU engine. It sorts on the thread that calls it, helped by the workers.
+// The CPU engine. It sorts on the thread that calls it, helped by the thread pool.
 #ifndef CORE_CPU_CPU_H
 #define CORE_CPU_CPU_H
 
-#include "core/engine.h"
-#include "core/workers.h"
+#include "core/base/threads.h"
+#include "core/engine/engine.h"
 
 enum instructions { INSTRUCTIONS_PORTABLE, INSTRUCTIONS_AVX2, INSTRUCTIONS_AVX512 };
 
@@ -11,13 +11,13 @@ extern const char *const instruction_names[3];
 
 struct cpu_engine {
     struct engine engine;
-    struct workers *workers;
+    struct thread_pool *threads;
     enum instructions instructions; // no more than the processor has
     _Atomic int64_t backlog;        // the effort of the sorts under way
 };
 
 // With the best instructions that the processor has. It needs no closing.
-struct engine *cpu_open(struct cpu_engine *cpu, struct workers *workers);
+struct engine *cpu_open(struct cpu_engine *cpu, struct thread_pool *threads);
 enum instructions cpu_best_instructions(void);
 
 #endif

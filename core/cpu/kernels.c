@@ -2,12 +2,12 @@
 // Unless they name a vector, the loops are plain C that the compiler vectorises.
 #include "core/cpu/kernels.h"
 
+#include "core/base/machine.h"
+#include "core/base/tuning.h"
 #include "core/cpu/alike.h"
 #include "core/cpu/leaf.h"
 #include "core/cpu/quicksort.h"
-#include "core/cpu/tiny_rows.h"
-#include "core/machine.h"
-#include "core/tuning.h"
+#include "core/cpu/tiny_segments.h"
 
 enum {
     STRIPES_IN_STEP = 8,
@@ -219,7 +219,7 @@ static void sort_head(struct part part, const struct part sides[2], size_t limit
     }
 }
 
-// Sorts a row's keys without their indices, unless they would be quicker to gather.
+// Sorts a segment's keys without their indices, unless they would be quicker to gather.
 static bool sort_keys_alone(struct key_code code, const void *keys, struct part part, void *spare,
                             size_t limit, void *results)
 {
@@ -238,17 +238,18 @@ static bool sort_keys_alone(struct key_code code, const void *keys, struct part 
     return true;
 }
 
-IN_REGISTERS void sort_row(const struct sort *sort, size_t row, const struct part sides[2],
-                           uint32_t *order)
+IN_REGISTERS void sort_segment(const struct sort *sort, size_t segment, const struct part sides[2],
+                               uint32_t *order)
 {
     _Alignas(vector) word leaf_words[TUNE_CPU_LEAF], leaf_spare[TUNE_CPU_LEAF];
     uint32_t leaf_order[TUNE_CPU_LEAF];
-    size_t count = rows_length(&sort->rows, row), limit = rows_length(&sort->kept, row);
+    size_t count = segments_length(&sort->segments, segment),
+           limit = segments_length(&sort->kept, segment);
     if (limit == 0 || count > TUNE_CPU_CACHED)
         return;
     bool leaf = count <= TUNE_CPU_LEAF;
-    const void *keys = row_keys(sort, row);
-    void *results = row_results(sort, row);
+    const void *keys = segment_keys(sort, segment);
+    void *results = segment_results(sort, segment);
     uint32_t *sorted = !sort->wants_keys ? results : leaf ? leaf_order : order;
     struct part part = {leaf ? leaf_words : sides[1].words, NULL, 0, count};
 
@@ -256,7 +257,7 @@ IN_REGISTERS void sort_row(const struct sort *sort, size_t row, const struct par
     if (sort->wants_keys &&
         sort_keys_alone(sort->code, keys, part, leaf ? leaf_spare : sides[0].words, limit, results))
         return;
-    if (count > TUNE_CPU_SHORT_ROW / 4 && count <= TUNE_CPU_SHORT_ROW)
+    if (count > TUNE_CPU_SHORT_SEGMENT / 4 && count <= TUNE_CPU_SHORT_SEGMENT)
         sort_short(part, limit, sorted);
     else
         sort_head(part, sides, limit, sorted);
@@ -264,14 +265,14 @@ IN_REGISTERS void sort_row(const struct sort *sort, size_t row, const struct par
         keys_gather(results, keys, sort->code.size, sorted, limit);
 }
 
-static void sort_rows(const struct sort *sort, size_t first, size_t end, const struct part sides[2],
-                      uint32_t *order)
+static void sort_segments(const struct sort *sort, size_t first, size_t end,
+                          const struct part sides[2], uint32_t *order)
 {
-    for (size_t row = first; row < end;) {
-        if (begins_tiny_rows(&sort->rows, row, end))
-            row = sort_tiny_rows(sort, row, end);
+    for (size_t segment = first; segment < end;) {
+        if (begins_tiny_segments(&sort->segments, segment, end))
+            segment = sort_tiny_segments(sort, segment, end);
         else
-            sort_row(sort, row++, sides, order);
+            sort_segment(sort, segment++, sides, order);
     }
 }
 
@@ -290,5 +291,5 @@ const struct cpu_kernels TABLE_NAME(INSTRUCTIONS, WORD_BITS) = {
     .repeat = repeat,
     .take_census = take_census,
     .restore_alike = restore_alike,
-    .sort_rows = sort_rows,
+    .sort_segments = sort_segments,
 };

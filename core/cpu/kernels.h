@@ -4,7 +4,7 @@
 #define CORE_CPU_KERNELS_H
 
 #include "core/cpu/census.h"
-#include "core/sort.h"
+#include "core/engine/sort.h"
 
 // Words with their indices, in input order.
 struct part {
@@ -59,9 +59,10 @@ struct cpu_kernels {
     void (*restore_alike)(struct key_code code, const void *keys, size_t count,
                           struct alike_places places, void *sorted);
 
-    // Sorts rows that one thread can sort alone, and skips any others. `order` has room for a row.
-    void (*sort_rows)(const struct sort *sort, size_t first, size_t end, const struct part sides[2],
-                      uint32_t *order);
+    // Sorts segments that one thread can sort alone, and skips any others. `order` has room for a
+    // segment.
+    void (*sort_segments)(const struct sort *sort, size_t first, size_t end,
+                          const struct part sides[2], uint32_t *order);
 };
 
 static inline struct part part_slice(struct part part, unsigned word_size, size_t at, size_t count)
@@ -70,14 +71,14 @@ static inline struct part part_slice(struct part part, unsigned word_size, size_
                          part.indices ? part.indices + at : NULL, part.first + (uint32_t)at, count};
 }
 
-static inline const void *row_keys(const struct sort *sort, size_t row)
+static inline const void *segment_keys(const struct sort *sort, size_t segment)
 {
-    return (const char *)sort->keys + rows_start(&sort->rows, row) * sort->code.size;
+    return (const char *)sort->keys + segments_start(&sort->segments, segment) * sort->code.size;
 }
 
-static inline void *row_results(const struct sort *sort, size_t row)
+static inline void *segment_results(const struct sort *sort, size_t segment)
 {
-    return (char *)sort->results + rows_start(&sort->kept, row) * sort_result_size(sort);
+    return (char *)sort->results + segments_start(&sort->kept, segment) * sort_result_size(sort);
 }
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef CORE_CPU_LEAF_H
 #define CORE_CPU_LEAF_H
 
+#include "core/base/tuning.h"
 #include "core/cpu/words.h"
-#include "core/tuning.h"
 
 static void sort_few(struct part part, size_t limit, uint32_t *sorted)
 {
@@ -94,13 +94,14 @@ static void sort_leaf(struct part part, size_t limit, uint32_t *restrict sorted)
     sort_packed(part, (uint32_t)part.count, limit, sorted);
 }
 
-// A constant reach turns the loops into straight code. TUNE_CPU_SHORT_ROW words must be readable.
+// A constant reach turns the loops into straight code. TUNE_CPU_SHORT_SEGMENT words must be
+// readable.
 IN_REGISTERS void sort_short(struct part part, size_t limit, uint32_t *sorted)
 {
-    if (part.count <= TUNE_CPU_SHORT_ROW / 2)
-        sort_packed(part, TUNE_CPU_SHORT_ROW / 2, limit, sorted);
+    if (part.count <= TUNE_CPU_SHORT_SEGMENT / 2)
+        sort_packed(part, TUNE_CPU_SHORT_SEGMENT / 2, limit, sorted);
     else
-        sort_packed(part, TUNE_CPU_SHORT_ROW, limit, sorted);
+        sort_packed(part, TUNE_CPU_SHORT_SEGMENT, limit, sorted);
 }
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef CORE_CPU_NETWORK_H
 #define CORE_CPU_NETWORK_H
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 
 #ifdef __AVX2__
 #include <immintrin.h>

@@ -3,9 +3,9 @@
 #ifndef CORE_CPU_QUICKSORT_H
 #define CORE_CPU_QUICKSORT_H
 
+#include "core/base/machine.h"
 #include "core/cpu/leaf.h"
 #include "core/cpu/partition.h"
-#include "core/machine.h"
 
 // Out of line, so that its arrays are not in every frame of the recursion.
 static __attribute__((noinline)) void sort_bare_leaf(const struct key_code *code, word *words,

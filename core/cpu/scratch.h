@@ -2,8 +2,8 @@
 #ifndef CORE_CPU_SCRATCH_H
 #define CORE_CPU_SCRATCH_H
 
+#include "core/base/numbers.h"
 #include "core/cpu/kernels.h"
-#include "core/numbers.h"
 
 // Room for each slot of a loop to sort `capacity` keys.
 struct scratch {

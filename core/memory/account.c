@@ -1,12 +1,12 @@
 #include "core/memory/account.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 
 #include <string.h>
 
 bool account_could_hold(struct account *account, size_t size)
 {
-    size_t most = account_most(pool_limit(account->pool));
+    size_t most = account_limit(pool_limit(account->pool));
     if (size <= most && account->held + size <= most)
         return true;
     // What is held so far may be a small part of the need, so only an estimate is quoted.
@@ -60,24 +60,24 @@ void *account_alloc_as(struct account *account, enum slab_kind kind, size_t size
 bool account_is_in_reach(const struct account *account)
 {
     bool in_reach = account->imports;
-    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++)
-        in_reach |= account->lent[i] && account->lent[i]->slab->attachment;
+    for (size_t i = 0; i < ACCOUNT_MAX_SHARED; i++)
+        in_reach |= account->shared[i] && account->shared[i]->slab->attachment;
     return in_reach;
 }
 
-bool account_check_sound(struct account *account)
+bool account_check_intact(struct account *account)
 {
-    bool sound = !account->imports || account->losses_seen == pool_losses(account->pool);
-    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++) {
-        const struct slab *slab = account->lent[i] ? account->lent[i]->slab : NULL;
+    bool intact = !account->imports || account->losses_seen == pool_losses(account->pool);
+    for (size_t i = 0; i < ACCOUNT_MAX_SHARED; i++) {
+        const struct slab *slab = account->shared[i] ? account->shared[i]->slab : NULL;
         if (slab && slab->unbacked)
             return error_set(account->error, ERROR_REGION_UNBACKED,
-                             "the system had no memory for a page of the region that was lent; "
+                             "the system had no memory for a page of the shared region; "
                              "allocate its pages first, with fallocate");
-        sound &= !slab || !slab->spoiled;
+        intact &= !slab || !slab->damaged;
     }
-    return sound || error_set(account->error, ERROR_DEVICE_LOST,
-                              "the device failed, and may have damaged this job; send it again");
+    return intact || error_set(account->error, ERROR_DEVICE_LOST,
+                               "the device failed, and may have damaged this job; send it again");
 }
 
 void *account_alloc_zeroed(struct account *account, size_t size)
@@ -117,9 +117,9 @@ bool account_fill(struct account *account, void *data, size_t filled)
 
 struct buffer *account_find_exposed(const struct account *account, const void *data)
 {
-    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++)
-        if (account->lent[i] && buffer_contains(account->lent[i], data))
-            return account->lent[i];
+    for (size_t i = 0; i < ACCOUNT_MAX_SHARED; i++)
+        if (account->shared[i] && buffer_contains(account->shared[i], data))
+            return account->shared[i];
     for (struct buffer *buffer = account->buffers; account->imports && buffer;
          buffer = buffer->next)
         if (buffer_is_exposed(buffer) && buffer_contains(buffer, data))
@@ -158,8 +158,8 @@ void account_keep_only(struct account *account, const struct iovec *kept, size_t
 void account_close(struct account *account)
 {
     account_keep_only(account, NULL, 0);
-    for (size_t i = 0; i < ACCOUNT_MOST_LENT; i++) {
-        buffer_release(account->lent[i]);
-        account->lent[i] = NULL;
+    for (size_t i = 0; i < ACCOUNT_MAX_SHARED; i++) {
+        buffer_release(account->shared[i]);
+        account->shared[i] = NULL;
     }
 }

@@ -3,12 +3,12 @@
 #ifndef CORE_MEMORY_ACCOUNT_H
 #define CORE_MEMORY_ACCOUNT_H
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "core/memory/pool.h"
 
 #include <sys/uio.h>
 
-enum { ACCOUNT_MOST_LENT = 2 };
+enum { ACCOUNT_MAX_SHARED = 2 };
 
 struct account {
     struct pool *pool;
@@ -17,16 +17,16 @@ struct account {
     size_t held;
     size_t expected; // what the job is thought to need in all, if that is known
     size_t refused;  // what it would have held, had it not been refused
-    struct buffer *lent[ACCOUNT_MOST_LENT]; // callers' memory that it uses, which is not charged
-    bool imports;                           // it has held importable memory,
-    size_t losses_seen;                     // since the pool had had this many losses
+    struct buffer *shared[ACCOUNT_MAX_SHARED]; // callers' memory that it uses, which is not charged
+    bool imports;                              // it has held importable memory,
+    size_t losses_seen;                        // since the pool had had this many losses
 };
 
 // Whether the job could hold `size` bytes more if it had the pool to itself.
 bool account_could_hold(struct account *account, size_t size);
 
 // The most that one job may hold, of a pool with this limit. The rest is set aside for rounding.
-static inline size_t account_most(size_t limit)
+static inline size_t account_limit(size_t limit)
 {
     return limit / 8 * 7;
 }
@@ -46,8 +46,8 @@ void *account_alloc_as(struct account *account, enum slab_kind kind, size_t size
 // Whether a device may have been given any of the job's memory.
 bool account_is_in_reach(const struct account *account);
 
-// Fails if such a device is known to have failed, or a page of lent memory was missing.
-bool account_check_sound(struct account *account);
+// Fails if such a device is known to have failed, or a page of shared memory was missing.
+bool account_check_intact(struct account *account);
 
 // As pool_take_unfilled and pool_fill, for a body that is charged as it arrives.
 void *account_alloc_unfilled(struct account *account, enum slab_kind kind, size_t size);

@@ -13,7 +13,7 @@ enum slab_kind {
     SLAB_PRIVATE,    // which no device is ever given
     SLAB_DEVICE,     // only an entry in a budget, until an engine attaches device memory
     SLAB_IMPORTABLE, // which a device may be given, to save copying
-    SLAB_LENT,       // a caller's
+    SLAB_SHARED,     // a caller's
 };
 
 struct buffer;
@@ -33,7 +33,7 @@ struct slab {
 
     struct keeper *_Atomic keeper;
     void *_Atomic attachment; // the keeper's
-    atomic_bool spoiled;      // a device that could reach it has failed
+    atomic_bool damaged;      // a device that could reach it has failed
     atomic_bool withheld;     // no device may be given it, as results are to stay there
     atomic_bool unbacked;     // a page of it could not be had, and another stands in
 };

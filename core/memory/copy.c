@@ -1,7 +1,7 @@
 #include "core/memory/copy.h"
 
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 #include <string.h>
 
@@ -37,10 +37,10 @@ static void copy_grain(void *context, struct grain grain)
     copy_past_cache(copy->to + grain.begin, copy->from + grain.begin, grain.end - grain.begin);
 }
 
-void copy_in_parallel(struct workers *workers, char *to, const char *from, size_t size)
+void copy_in_parallel(struct thread_pool *threads, char *to, const char *from, size_t size)
 {
     if (size <= TUNE_INLINE_BYTES)
         memcpy(to, from, size);
     else
-        workers_for(workers, size, TUNE_COPY_GRAIN, copy_grain, &(struct copy){to, from});
+        parallel_for(threads, size, TUNE_COPY_GRAIN, copy_grain, &(struct copy){to, from});
 }

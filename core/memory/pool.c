@@ -1,8 +1,8 @@
 #include "core/memory/pool.h"
 
-#include "core/clock.h"
-#include "core/machine.h"
-#include "core/numbers.h"
+#include "core/base/clock.h"
+#include "core/base/machine.h"
+#include "core/base/numbers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,10 +24,10 @@ enum {
     STEP_BITS = 4, // large capacities rise in sixteenths of a power of two
     STEPS = 1 << STEP_BITS,
     CLASSES = 64 * STEPS,
-    LISTS = SLAB_LENT * CLASSES,
-    SHELVES = 32,
-    SHELF_CLASSES = 5,     // powers of two, from the smallest
-    SHELF_FRACTION = 1024, // a shelf holds at most this fraction of the limit
+    LISTS = SLAB_SHARED * CLASSES,
+    THREAD_CACHES = 32,
+    THREAD_CACHE_CLASSES = 5,     // powers of two, from the smallest
+    THREAD_CACHE_FRACTION = 1024, // a thread cache holds at most this fraction of the limit
 };
 
 struct pooled_slab {
@@ -43,10 +43,10 @@ struct pooled_slab {
 
 // Small buffers that a thread has released, and takes again without the pool's lock, which a few
 // hundred thousand requests a second would saturate. To the rest of the pool they are still in use.
-struct shelf {
+struct thread_cache {
     pthread_mutex_t lock;
     size_t size;
-    struct buffer *buffers[SHELF_CLASSES];
+    struct buffer *buffers[THREAD_CACHE_CLASSES];
     char gap[64];
 };
 
@@ -58,7 +58,7 @@ struct pool {
     struct pool_stats stats;
     struct pooled_slab *available[LISTS]; // slabs with a free buffer, the last used first
     struct pooled_slab *unfilled;         // taken slabs with more pages than they are charged for
-    struct shelf shelves[SHELVES];
+    struct thread_cache thread_caches[THREAD_CACHES];
 };
 
 static void reclaim(struct buffer *buffer);
@@ -120,8 +120,8 @@ struct pool *pool_create(size_t limit)
         return NULL;
     pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pool->limit = pool->stats.limit = limit;
-    for (size_t i = 0; i < SHELVES; i++)
-        pool->shelves[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; i < THREAD_CACHES; i++)
+        pool->thread_caches[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     return pool;
 }
 
@@ -231,7 +231,7 @@ static struct pooled_slab *find_slab(struct pool *pool, enum slab_kind kind, siz
     bool lax = capacity > LARGEST_PACKED && capacity <= pool->limit / 128;
     for (size_t i = 0; i <= (lax ? STEPS : 0); i++)
         for (struct pooled_slab *slab = lists[i]; slab; slab = slab->next)
-            if (!slab->slab.spoiled)
+            if (!slab->slab.damaged)
                 return slab;
     return NULL;
 }
@@ -307,65 +307,69 @@ static struct buffer *take_from_slab(struct pool *pool, enum slab_kind kind, siz
     return buffer;
 }
 
-// Locks this thread's shelf and returns its list for `capacity`, or NULL if that is not shelved.
-static struct buffer **open_shelf(struct pool *pool, size_t capacity, struct shelf **shelf)
+// Locks this thread's thread cache and returns its list for `capacity`, or NULL if that is not
+// cached.
+static struct buffer **open_thread_cache(struct pool *pool, size_t capacity,
+                                         struct thread_cache **thread_cache)
 {
     size_t index = bit_width(capacity / SMALLEST) - 1;
-    if (index >= SHELF_CLASSES)
+    if (index >= THREAD_CACHE_CLASSES)
         return NULL;
-    *shelf = &pool->shelves[thread_number() % SHELVES];
-    pthread_mutex_lock(&(*shelf)->lock);
-    return &(*shelf)->buffers[index];
+    *thread_cache = &pool->thread_caches[thread_number() % THREAD_CACHES];
+    pthread_mutex_lock(&(*thread_cache)->lock);
+    return &(*thread_cache)->buffers[index];
 }
 
-static struct buffer *take_from_shelf(struct pool *pool, size_t capacity)
+static struct buffer *take_from_thread_cache(struct pool *pool, size_t capacity)
 {
-    struct shelf *shelf;
-    struct buffer **list = open_shelf(pool, capacity, &shelf);
+    struct thread_cache *thread_cache;
+    struct buffer **list = open_thread_cache(pool, capacity, &thread_cache);
     if (!list)
         return NULL;
     struct buffer *buffer = *list;
     if (buffer) {
         *list = buffer->next;
-        shelf->size -= capacity;
+        thread_cache->size -= capacity;
     }
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&thread_cache->lock);
     return buffer;
 }
 
-static bool put_on_shelf(struct pool *pool, struct buffer *buffer)
+static bool put_on_thread_cache(struct pool *pool, struct buffer *buffer)
 {
-    struct shelf *shelf;
-    struct buffer **list = open_shelf(pool, buffer->capacity, &shelf);
+    struct thread_cache *thread_cache;
+    struct buffer **list = open_thread_cache(pool, buffer->capacity, &thread_cache);
     if (!list)
         return false;
-    bool fits = shelf->size + buffer->capacity <= min_size(pool->limit / SHELF_FRACTION, MIB);
+    bool fits =
+        thread_cache->size + buffer->capacity <= min_size(pool->limit / THREAD_CACHE_FRACTION, MIB);
     if (fits) {
         buffer->next = *list;
         *list = buffer;
-        shelf->size += buffer->capacity;
+        thread_cache->size += buffer->capacity;
     }
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&thread_cache->lock);
     return fits;
 }
 
 // True if they held anything.
-static bool clear_shelves(struct pool *pool)
+static bool clear_thread_caches(struct pool *pool)
 {
     bool held = false;
-    for (struct shelf *shelf = pool->shelves; shelf < pool->shelves + SHELVES; shelf++) {
-        pthread_mutex_lock(&shelf->lock);
-        held |= shelf->size > 0;
-        for (size_t index = 0; shelf->size && index < SHELF_CLASSES; index++) {
+    for (struct thread_cache *thread_cache = pool->thread_caches;
+         thread_cache < pool->thread_caches + THREAD_CACHES; thread_cache++) {
+        pthread_mutex_lock(&thread_cache->lock);
+        held |= thread_cache->size > 0;
+        for (size_t index = 0; thread_cache->size && index < THREAD_CACHE_CLASSES; index++) {
             pthread_mutex_lock(&pool->lock);
-            for (struct buffer *buffer; (buffer = shelf->buffers[index]);) {
-                shelf->buffers[index] = buffer->next;
-                shelf->size -= buffer->capacity;
+            for (struct buffer *buffer; (buffer = thread_cache->buffers[index]);) {
+                thread_cache->buffers[index] = buffer->next;
+                thread_cache->size -= buffer->capacity;
                 push_buffer(pool, buffer);
             }
             pthread_mutex_unlock(&pool->lock);
         }
-        pthread_mutex_unlock(&shelf->lock);
+        pthread_mutex_unlock(&thread_cache->lock);
     }
     return held;
 }
@@ -384,10 +388,10 @@ static struct buffer *take(struct pool *pool, enum slab_kind kind, size_t size, 
     if (size > pool->limit)
         return NULL;
     size_t capacity = pool_capacity(size);
-    struct buffer *buffer = kind == SLAB_PRIVATE ? take_from_shelf(pool, capacity) : NULL;
+    struct buffer *buffer = kind == SLAB_PRIVATE ? take_from_thread_cache(pool, capacity) : NULL;
     if (!buffer)
         buffer = take_from_slab(pool, kind, capacity, filled);
-    if (!buffer && clear_shelves(pool))
+    if (!buffer && clear_thread_caches(pool))
         buffer = take_from_slab(pool, kind, capacity, filled);
     if (!buffer)
         return NULL;
@@ -418,14 +422,14 @@ static bool try_fill(struct pool *pool, struct buffer *buffer, size_t filled)
 bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled)
 {
     return min_size(filled, buffer->capacity) <= buffer->charge || try_fill(pool, buffer, filled) ||
-           (clear_shelves(pool) && try_fill(pool, buffer, filled));
+           (clear_thread_caches(pool) && try_fill(pool, buffer, filled));
 }
 
 static void reclaim(struct buffer *buffer)
 {
     struct pool *pool = slab_of(buffer)->pool;
     mark_usable(buffer, 0);
-    if (buffer->slab->kind == SLAB_PRIVATE && put_on_shelf(pool, buffer))
+    if (buffer->slab->kind == SLAB_PRIVATE && put_on_thread_cache(pool, buffer))
         return;
     pthread_mutex_lock(&pool->lock);
     push_buffer(pool, buffer);
@@ -435,13 +439,13 @@ static void reclaim(struct buffer *buffer)
 void pool_trim(struct pool *pool, int64_t age)
 {
     struct pooled_slab *evicted = NULL;
-    clear_shelves(pool);
+    clear_thread_caches(pool);
     pthread_mutex_lock(&pool->lock);
     int64_t cutoff = clock_now() - age;
     for (size_t list = 0; list < LISTS; list++) {
         for (struct pooled_slab *slab = pool->available[list], *next; slab; slab = next) {
             next = slab->next;
-            if (!slab->taken && (slab->idle_since <= cutoff || slab->slab.spoiled))
+            if (!slab->taken && (slab->idle_since <= cutoff || slab->slab.damaged))
                 evict(pool, slab, &evicted);
         }
     }
@@ -465,7 +469,7 @@ size_t pool_losses(const struct pool *pool)
 
 struct pool_stats pool_stats(struct pool *pool)
 {
-    clear_shelves(pool);
+    clear_thread_caches(pool);
     pthread_mutex_lock(&pool->lock);
     struct pool_stats stats = pool->stats;
     pthread_mutex_unlock(&pool->lock);

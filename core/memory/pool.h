@@ -22,7 +22,7 @@ void pool_destroy(struct pool *pool);
 // The capacity of a new buffer for `size` bytes.
 size_t pool_capacity(size_t size);
 
-// Gives one reference to a buffer that is not spoiled, or NULL.
+// Gives one reference to a buffer that is not damaged, or NULL.
 struct buffer *pool_take(struct pool *pool, enum slab_kind kind, size_t size);
 
 // Takes a buffer that is charged only as far as pool_fill has been told. What lies beyond that may
@@ -33,7 +33,7 @@ bool pool_fill(struct pool *pool, struct buffer *buffer, size_t filled);
 // Gives back the memory that has been idle for `age` nanoseconds.
 void pool_trim(struct pool *pool, int64_t age);
 
-// Counts the times that slabs were spoiled. They are marked first.
+// Counts the times that slabs were damaged. They are marked first.
 void pool_note_loss(struct pool *pool);
 size_t pool_losses(const struct pool *pool);
 

@@ -32,7 +32,7 @@ static void describe_quantiles(const struct query *query, struct answer *answer)
         key->layout == LAYOUT_NUMBERS && key->dtype < DTYPE_STRING && key->dtype != DTYPE_BOOL;
     answer->dtype = query->picks_keys && has_numbers ? key->dtype : DTYPE_FLOAT64;
     answer->summarizes = answer->nullable = true;
-    answer->indexing = query->group_count ? INDEXES_EACH_ROW : INDEXES_NOTHING;
+    answer->indexing = query->group_count ? INDEXES_EACH_SEGMENT : INDEXES_NOTHING;
 }
 
 const struct operation operations[OPERATIONS] = {
@@ -47,3 +47,45 @@ const struct operation operations[OPERATIONS] = {
     [OPERATION_QUANTILE] = {"quantile", "quantiles", TAKES_QUANTILES,
                             .describe = describe_quantiles, .perform = quantile_keys},
 };
+
+static bool check_quantiles(const struct query *query, struct error *error)
+{
+    const struct column *key = &query->columns[query->group_count];
+    bool numeric = key->layout == LAYOUT_NUMBERS && !key->dictionary && !key->has_unit &&
+                   (dtype_is_integer(key->dtype) || dtypes[key->dtype].kind == KIND_FLOAT);
+    if (!query->quantile_count || query->quantile_count > QUERY_MAX_QUANTILES)
+        return error_option(error, "q must have from 1 to %d values", QUERY_MAX_QUANTILES);
+    for (size_t i = 0; i < query->quantile_count; i++)
+        if (!(query->quantiles[i] >= 0 && query->quantiles[i] <= 1))
+            return error_option(error, "q must be a number from 0 to 1");
+    if (query->picks_keys && !method_picks(query->method))
+        return error_option(error,
+                            "result=key needs a method that picks a key: lower, higher or nearest");
+    if (query->column_count - query->group_count > 1)
+        return error_option(error, "quantiles are of one key, but by names several");
+    return numeric || key->layout == LAYOUT_NULL || !segments_total(&query->segments) ||
+           error_invalid(
+               error,
+               "quantiles need a key of floats, or of integers that fit 64 bits; it may not be "
+               "text, boolean, a time, a decimal or a dictionary");
+}
+
+bool operation_check(const struct operation *operation, const struct query *query,
+                     struct error *error)
+{
+    if (query->group_count >= query->column_count || query->column_count > QUERY_MAX_COLUMNS)
+        return error_option(error, "a job needs a key, and may have %d with its groups",
+                            QUERY_MAX_COLUMNS);
+    if (segments_total(&query->segments) > SEGMENTS_MAX_KEYS ||
+        query->segments.count > SEGMENTS_MAX_KEYS)
+        return error_set(error, ERROR_TOO_LARGE, "a job may have %zu keys or rows at most",
+                         SEGMENTS_MAX_KEYS);
+    if (query->group_count && query->segments.count > 1)
+        return error_option(error, "group is only for tables");
+    if (!(operation->takes & TAKES_LIMIT) && (query->limit != NO_LIMIT || query->offset))
+        return error_option(error, "limit and offset are not for %s", operation->name);
+    if (operation->returns_keys && (query->column_count > 1 || !column_is_plain(query->columns)))
+        return error_invalid(error, "%s returns keys only of one array of numbers",
+                             operation->name);
+    return !(operation->takes & TAKES_QUANTILES) || check_quantiles(query, error);
+}

@@ -1,10 +1,10 @@
-// What can be asked of sorted keys. Each operation is a row of one table, which gives the routes
+// What can be asked of sorted keys. Each operation is an entry of one list, which gives the routes
 // too.
 #ifndef CORE_OPERATIONS_OPERATION_H
 #define CORE_OPERATIONS_OPERATION_H
 
-#include "core/answer.h"
-#include "core/scheduler.h"
+#include "core/data/answer.h"
+#include "core/engine/scheduler.h"
 
 // The parts of a query that only some operations take.
 enum { TAKES_ORDER = 1 << 0, TAKES_LIMIT = 1 << 1, TAKES_TIES = 1 << 2, TAKES_QUANTILES = 1 << 3 };
@@ -35,5 +35,9 @@ enum {
 };
 
 extern const struct operation operations[OPERATIONS];
+
+// Fails unless the operation can be performed on the query. Nothing beneath this checks it again.
+bool operation_check(const struct operation *operation, const struct query *query,
+                     struct error *error);
 
 #endif

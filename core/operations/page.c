@@ -1,16 +1,17 @@
 // Indices and keys, from an offset on.
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "core/operations/operation.h"
-#include "core/table/sieve.h"
+#include "core/table/prepare.h"
+#include "core/table/sample_select.h"
 #include "core/table/table.h"
-#include "core/tuning.h"
 
 struct paging {
     const struct query *query;
-    struct rows segments; // of `order`
+    struct segments segments; // of `order`
     const uint32_t *order;
     size_t skipped; // of each segment
-    struct rows page;
+    struct segments page;
     bool wants_keys;
     void *values;
 };
@@ -20,17 +21,17 @@ static void write_page(void *context, struct grain grain)
     const struct paging *paging = context;
     const struct query *query = paging->query;
     unsigned size = dtypes[query->columns[0].dtype].size;
-    EACH_STRETCH (stretch, &paging->page, grain.begin, grain.end) {
-        const uint32_t *order = paging->order + rows_start(&paging->segments, stretch.row) +
-                                paging->skipped + (stretch.begin - stretch.start);
-        size_t count = stretch.end - stretch.begin;
+    EACH_SLICE (slice, &paging->page, grain.begin, grain.end) {
+        const uint32_t *order = paging->order + segments_start(&paging->segments, slice.segment) +
+                                paging->skipped + (slice.begin - slice.start);
+        size_t count = slice.end - slice.begin;
         if (paging->wants_keys)
-            keys_gather((char *)paging->values + stretch.begin * size,
+            keys_gather((char *)paging->values + slice.begin * size,
                         query->columns[0].only.values +
-                            rows_start(&query->rows, stretch.row) * size,
+                            segments_start(&query->segments, slice.segment) * size,
                         size, order, count);
         else
-            memcpy((uint32_t *)paging->values + stretch.begin, order, count * sizeof *order);
+            memcpy((uint32_t *)paging->values + slice.begin, order, count * sizeof *order);
     }
 }
 
@@ -44,30 +45,31 @@ static bool sort_through_page(struct paging *paging, struct schedule *schedule,
     if (!table_answer(&through, schedule, account,
                       through.group_count ? table_segments : table_indices, &sorted))
         return false;
-    paging->segments = sorted.rows;
+    paging->segments = sorted.segments;
     paging->order = sorted.values;
     paging->skipped = through.offset;
     return true;
 }
 
 // Leaves no order unless the page was found.
-static bool sieve_page(struct paging *paging, struct schedule *schedule, struct account *account)
+static bool selection_page(struct paging *paging, struct schedule *schedule,
+                           struct account *account)
 {
     const struct query *query = paging->query;
-    size_t size = query->rows.length, length = page_length(size, query->offset, query->limit);
+    size_t size = query->segments.length, length = page_length(size, query->offset, query->limit);
     size_t end = query->offset + length;
-    struct sieve sieve;
+    struct selection selection;
     bool shallow = !query->offset || end <= TUNE_CPU_LEAF; // a device selects those by itself
-    if (!length || length > size / TUNE_SIEVE_RATIO ||
-        (shallow && schedule_prefers_device(schedule, query, account, sieve_estimate(query))))
+    if (!length || length > size / TUNE_SELECTION_RATIO ||
+        (shallow && schedule_prefers_device(schedule, query, account, selection_estimate(query))))
         return true;
     struct window window = {(double)query->offset / (double)size, (double)end / (double)size};
-    if (!sieve_sort(&sieve, query, schedule, account, &window, 1, false))
+    if (!sample_select(&selection, query, schedule, account, &window, 1, false))
         return false;
-    size_t first = sieve_find(&sieve, query->offset);
-    if (first != SIZE_MAX && sieve_find(&sieve, end - 1) != SIZE_MAX) {
-        paging->segments = (struct rows){1, size, NULL};
-        paging->order = sieve.order;
+    size_t first = selection_find(&selection, query->offset);
+    if (first != SIZE_MAX && selection_find(&selection, end - 1) != SIZE_MAX) {
+        paging->segments = (struct segments){1, size, NULL};
+        paging->order = selection.order;
         paging->skipped = first;
     }
     return true;
@@ -78,14 +80,14 @@ static bool find_page(struct paging paging, struct schedule *schedule, struct ac
 {
     const struct query *query = paging.query;
     if ((!paging.order && !sort_through_page(&paging, schedule, account)) ||
-        !rows_page(&paging.segments, query->offset, query->limit, account, &paging.page))
+        !segments_page(&paging.segments, query->offset, query->limit, account, &paging.page))
         return false;
-    size_t total = rows_total(&paging.page);
-    answer->rows = query->group_count ? (struct rows){1, total, NULL} : paging.page;
+    size_t total = segments_total(&paging.page);
+    answer->segments = query->group_count ? (struct segments){1, total, NULL} : paging.page;
     if (!answer_allocate(answer, account, SLAB_PRIVATE))
         return false;
     paging.values = answer->values;
-    workers_for(schedule->scheduler->workers, total, TUNE_CPU_GRAIN, write_page, &paging);
+    parallel_for(schedule->scheduler->threads, total, TUNE_CPU_GRAIN, write_page, &paging);
     return true;
 }
 
@@ -93,7 +95,7 @@ bool page_indices(const struct query *query, struct schedule *schedule, struct a
                   struct answer *answer)
 {
     struct paging paging = {.query = query};
-    return table_prepare(query, schedule, account) && sieve_page(&paging, schedule, account) &&
+    return table_prepare(query, schedule, account) && selection_page(&paging, schedule, account) &&
            (query->offset || paging.order
                 ? find_page(paging, schedule, account, answer)
                 : table_answer(query, schedule, account, table_indices, answer));
@@ -103,5 +105,6 @@ bool page_keys(const struct query *query, struct schedule *schedule, struct acco
                struct answer *answer)
 {
     struct paging paging = {query, .wants_keys = true};
-    return sieve_page(&paging, schedule, account) && find_page(paging, schedule, account, answer);
+    return selection_page(&paging, schedule, account) &&
+           find_page(paging, schedule, account, answer);
 }

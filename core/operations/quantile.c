@@ -1,23 +1,25 @@
 // Quantiles, as numpy.nanquantile has them. NaNs and nulls sort last, and are left out.
-#include "core/missing.h"
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
+#include "core/data/missing.h"
 #include "core/operations/operation.h"
-#include "core/table/sieve.h"
+#include "core/table/prepare.h"
+#include "core/table/sample_select.h"
 #include "core/table/table.h"
-#include "core/tuning.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
-// Sorted keys: `column` read in `order`, or as it lies; or those of one row that a sieve has kept.
+// Sorted keys: `column` read in `order`, or as it lies; or those of one segment that a sample
+// select has kept.
 struct reading {
     const struct query *query;
     struct column column;
     struct missing missing;
-    struct rows segments;
+    struct segments segments;
     const uint32_t *order;
-    struct sieve sieve;
+    struct selection selection;
     struct answer *answer;
     atomic_bool inexact; // an integer was picked that float64 does not hold
 };
@@ -62,10 +64,11 @@ static double number_of(const struct column *column, uint64_t word)
 static bool word_at(const struct reading *reading, size_t place, uint64_t *word)
 {
     struct parts parts;
-    const uint32_t *position = reading->sieve.order
-                                   ? reading->sieve.order + sieve_find(&reading->sieve, place)
-                               : reading->order ? reading->order + place
-                                                : NULL;
+    const uint32_t *position =
+        reading->selection.order
+            ? reading->selection.order + selection_find(&reading->selection, place)
+        : reading->order ? reading->order + place
+                         : NULL;
     column_read(&reading->column, 0, position, place, 1, &parts);
     *word = parts.values[0];
     return !parts_miss(&parts, 0, reading->missing);
@@ -80,8 +83,8 @@ static double number_at(const struct reading *reading, size_t place)
 
 static size_t count_present(const struct reading *reading, size_t start, size_t length)
 {
-    if (reading->sieve.order)
-        return length - reading->sieve.missing;
+    if (reading->selection.order)
+        return length - reading->selection.missing;
     if (!length || !isnan(number_at(reading, start + length - 1)))
         return length;
     size_t low = 0, high = length - 1;
@@ -150,8 +153,8 @@ static void write_quantiles(void *context, struct grain grain)
     struct reading *reading = context;
     const struct query *query = reading->query;
     for (size_t segment = grain.begin; segment < grain.end; segment++) {
-        size_t start = rows_start(&reading->segments, segment),
-               length = rows_length(&reading->segments, segment);
+        size_t start = segments_start(&reading->segments, segment),
+               length = segments_length(&reading->segments, segment);
         size_t count = count_present(reading, start, length);
         for (size_t i = 0, index = segment * query->quantile_count; i < query->quantile_count;
              i++, index++) {
@@ -177,26 +180,27 @@ static int compare_windows(const void *first, const void *second)
     return (a->from > b->from) - (a->from < b->from);
 }
 
-// Leaves the sieve no order unless it has every place that is needed.
-static bool try_sieve(struct reading *reading, struct schedule *schedule, struct account *account)
+// Leaves the selection no order unless it has every place that is needed.
+static bool try_selection(struct reading *reading, struct schedule *schedule,
+                          struct account *account)
 {
     const struct query *query = reading->query;
-    struct sieve *sieve = &reading->sieve;
-    struct window windows[SIEVE_MOST_WINDOWS];
+    struct selection *selection = &reading->selection;
+    struct window windows[SELECTION_MAX_WINDOWS];
     size_t count = query->quantile_count;
-    if (count > SIEVE_MOST_WINDOWS)
+    if (count > SELECTION_MAX_WINDOWS)
         return true;
     for (size_t i = 0; i < count; i++)
         windows[i] = (struct window){query->quantiles[i], query->quantiles[i]};
     qsort(windows, count, sizeof *windows, compare_windows);
-    if (!sieve_sort(sieve, query, schedule, account, windows, count, true))
+    if (!sample_select(selection, query, schedule, account, windows, count, true))
         return false;
-    size_t present = query->rows.length - sieve->missing;
-    for (size_t i = 0; sieve->order && i < count; i++) {
+    size_t present = query->segments.length - selection->missing;
+    for (size_t i = 0; selection->order && i < count; i++) {
         double exact = query->quantiles[i] * (double)(max_size(present, 1) - 1);
-        if (sieve_find(sieve, (size_t)exact) == SIZE_MAX ||
-            sieve_find(sieve, (size_t)ceil(exact)) == SIZE_MAX)
-            sieve->order = NULL;
+        if (selection_find(selection, (size_t)exact) == SIZE_MAX ||
+            selection_find(selection, (size_t)ceil(exact)) == SIZE_MAX)
+            selection->order = NULL;
     }
     return true;
 }
@@ -224,51 +228,37 @@ static bool sort_table(struct reading *reading, struct schedule *schedule, struc
     query.ties = TIES_MIN;
     if (!table_answer(&query, schedule, account, table_segments, &sorted))
         return false;
-    reading->segments = sorted.rows;
+    reading->segments = sorted.segments;
     reading->order = sorted.values;
     return true;
-}
-
-static bool check_key(const struct query *query, const struct column *key, struct error *error)
-{
-    enum dtype_kind kind = dtypes[key->dtype].kind;
-    bool numeric = key->layout == LAYOUT_NUMBERS && !key->dictionary && !key->has_unit &&
-                   (kind == KIND_SIGNED || kind == KIND_UNSIGNED || kind == KIND_FLOAT);
-    if (query->column_count - query->group_count > 1)
-        return error_option(error, "quantiles are of one key, but by names several");
-    return numeric || key->layout == LAYOUT_NULL || !rows_total(&query->rows) ||
-           error_invalid(
-               error,
-               "quantiles need a key of floats, or of integers that fit 64 bits; it may not be "
-               "text, boolean, a time, a decimal or a dictionary");
 }
 
 bool quantile_keys(const struct query *query, struct schedule *schedule, struct account *account,
                    struct answer *answer)
 {
     const struct column *key = &query->columns[query->group_count];
-    if (!check_key(query, key, account->error) || !table_prepare(query, schedule, account))
+    if (!table_prepare(query, schedule, account))
         return false;
-    struct reading reading = {query, *key, column_missing(key), query->rows, .answer = answer};
+    struct reading reading = {query, *key, column_missing(key), query->segments, .answer = answer};
     bool plain = !query->group_count && column_is_plain(key);
-    if (!try_sieve(&reading, schedule, account) ||
-        (!reading.sieve.order &&
+    if (!try_selection(&reading, schedule, account) ||
+        (!reading.selection.order &&
          !(plain ? sort_plain_keys : sort_table)(&reading, schedule, account)))
         return false;
 
     size_t segments = reading.segments.count;
-    answer->rows = (struct rows){segments, query->quantile_count, NULL};
-    if (rows_total(&answer->rows) > ROWS_MAX_KEYS)
+    answer->segments = (struct segments){segments, query->quantile_count, NULL};
+    if (segments_total(&answer->segments) > SEGMENTS_MAX_KEYS)
         return error_set(account->error, ERROR_TOO_LARGE,
-                         "the answer would have over %zu quantiles", ROWS_MAX_KEYS);
+                         "the answer would have over %zu quantiles", SEGMENTS_MAX_KEYS);
     if (!answer_allocate(answer, account, SLAB_PRIVATE) ||
         (answer->dtype != DTYPE_FLOAT64 &&
-         !(answer->nulls = account_alloc(account, rows_total(&answer->rows)))) ||
+         !(answer->nulls = account_alloc(account, segments_total(&answer->segments)))) ||
         (query->group_count &&
          !(answer->indices = account_alloc(account, segments * sizeof *answer->indices))))
         return false;
-    workers_for(schedule->scheduler->workers, segments,
-                divide_up(TUNE_CPU_GRAIN / 16, query->quantile_count), write_quantiles, &reading);
+    parallel_for(schedule->scheduler->threads, segments,
+                 divide_up(TUNE_CPU_GRAIN / 16, query->quantile_count), write_quantiles, &reading);
     return !reading.inexact || error_set(account->error, ERROR_INEXACT,
                                          "a quantile is an integer that float64 would round; "
                                          "result=key gives it in the key's type");

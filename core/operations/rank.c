@@ -1,15 +1,16 @@
 // Ranks. Rows that are to keep no rank get a first key that puts them after the rest.
-#include "core/missing.h"
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
+#include "core/data/missing.h"
 #include "core/operations/operation.h"
+#include "core/table/prepare.h"
 #include "core/table/table.h"
-#include "core/tuning.h"
 
 #include <math.h>
 
 struct ranking {
     const struct query *query;
-    struct missing missing[QUERY_MOST_COLUMNS];
+    struct missing missing[QUERY_MAX_COLUMNS];
     uint8_t *absent; // for each row
     struct answer ranked;
     double *values;
@@ -45,8 +46,8 @@ static void write_ranks(void *context, struct grain grain)
 static bool rank_present(const struct query *query, struct schedule *schedule,
                          struct account *account, struct answer *answer)
 {
-    struct workers *workers = schedule->scheduler->workers;
-    size_t size = rows_total(&query->rows), groups = query->group_count;
+    struct thread_pool *threads = schedule->scheduler->threads;
+    size_t size = segments_total(&query->segments), groups = query->group_count;
     struct ranking ranking = {query, .ranked.dtype = answer->whole ? DTYPE_UINT32 : DTYPE_FLOAT64};
     struct query marked = *query;
     if (!(ranking.absent = account_alloc(account, size)) ||
@@ -58,13 +59,13 @@ static bool rank_present(const struct query *query, struct schedule *schedule,
     }
     marked.columns[groups] =
         (struct column){DTYPE_UINT8, .only.values = (const char *)ranking.absent};
-    workers_for(workers, size, TUNE_CPU_GRAIN, find_absent, &ranking);
-    answer->rows = query->rows;
+    parallel_for(threads, size, TUNE_CPU_GRAIN, find_absent, &ranking);
+    answer->segments = query->segments;
     if (!table_answer(&marked, schedule, account, table_ranks, &ranking.ranked) ||
         !answer_allocate(answer, account, SLAB_PRIVATE))
         return false;
     ranking.values = answer->values;
-    workers_for(workers, size, TUNE_CPU_GRAIN, write_ranks, &ranking);
+    parallel_for(threads, size, TUNE_CPU_GRAIN, write_ranks, &ranking);
     return true;
 }
 

@@ -1,15 +1,16 @@
 // Distinct keys, which are the ties of the sorted table.
+#include "core/base/tuning.h"
 #include "core/operations/operation.h"
+#include "core/table/prepare.h"
 #include "core/table/table.h"
-#include "core/tuning.h"
 
 struct counting {
     struct answer answer; // first, for the reader
     const struct query *query;
     struct heads ties;
-    struct rows segments;
-    struct rows distinct; // the ties of each segment
-    struct rows page;
+    struct segments segments;
+    struct segments distinct; // the ties of each segment
+    struct segments page;
 };
 
 static void write_counts(void *context, struct grain grain)
@@ -17,13 +18,12 @@ static void write_counts(void *context, struct grain grain)
     const struct counting *counting = context;
     const struct query *query = counting->query;
     uint32_t *counts = counting->answer.values;
-    EACH_STRETCH (stretch, &counting->page, grain.begin, grain.end) {
-        size_t base = query->group_count ? 0 : rows_start(&counting->segments, stretch.row);
-        size_t first = rows_start(&counting->distinct, stretch.row) + query->offset;
-        for (size_t i = stretch.begin, tie = first + i - stretch.start; i < stretch.end;
-             i++, tie++) {
+    EACH_SLICE (slice, &counting->page, grain.begin, grain.end) {
+        size_t base = query->group_count ? 0 : segments_start(&counting->segments, slice.segment);
+        size_t first = segments_start(&counting->distinct, slice.segment) + query->offset;
+        for (size_t i = slice.begin, tie = first + i - slice.start; i < slice.end; i++, tie++) {
             counting->answer.indices[i] = counting->ties.positions[tie] - (uint32_t)base;
-            counts[i] = (uint32_t)rows_length(&counting->ties.runs, tie);
+            counts[i] = (uint32_t)segments_length(&counting->ties.runs, tie);
         }
     }
 }
@@ -33,39 +33,40 @@ static void find_first_ties(void *context, struct grain grain)
     const struct counting *counting = context;
     uint32_t *firsts = (uint32_t *)counting->distinct.offsets;
     for (size_t segment = grain.begin; segment < grain.end; segment++)
-        firsts[segment] =
-            (uint32_t)rows_from(&counting->ties.runs, rows_start(&counting->segments, segment));
+        firsts[segment] = (uint32_t)segments_from(&counting->ties.runs,
+                                                  segments_start(&counting->segments, segment));
 }
 
-static bool read_heads(struct table *sorted, struct answer *answer)
+static bool read_heads(struct sorted_table *sorted, struct answer *answer)
 {
     struct counting *counting = (struct counting *)answer;
     struct sorter *sorter = sorted->sorter;
-    struct heads groups = {counting->query->rows, NULL};
+    struct heads groups = {counting->query->segments, NULL};
     bool read = sorter->methods->heads(sorter, false, &counting->ties) &&
                 (!counting->query->group_count || sorter->methods->heads(sorter, true, &groups));
     counting->segments = groups.runs;
     return read;
 }
 
-static bool count_ties(struct counting *counting, struct workers *workers, struct account *account)
+static bool count_ties(struct counting *counting, struct thread_pool *threads,
+                       struct account *account)
 {
     const struct query *query = counting->query;
     struct answer *answer = &counting->answer;
     size_t segments = counting->segments.count;
     if (!(counting->distinct.offsets = account_alloc(account, (segments + 1) * sizeof(uint32_t))))
         return false;
-    workers_for(workers, segments + 1, TUNE_CPU_GRAIN, find_first_ties, counting);
-    counting->distinct = rows_from_offsets(counting->distinct.offsets, segments);
-    if (!rows_page(&counting->distinct, query->offset, query->limit, account, &counting->page))
+    parallel_for(threads, segments + 1, TUNE_CPU_GRAIN, find_first_ties, counting);
+    counting->distinct = segments_from_offsets(counting->distinct.offsets, segments);
+    if (!segments_page(&counting->distinct, query->offset, query->limit, account, &counting->page))
         return false;
 
-    size_t total = rows_total(&counting->page);
-    answer->rows = query->group_count ? (struct rows){1, total, NULL} : counting->page;
+    size_t total = segments_total(&counting->page);
+    answer->segments = query->group_count ? (struct segments){1, total, NULL} : counting->page;
     if (!answer_allocate(answer, account, SLAB_PRIVATE) ||
         !(answer->indices = account_alloc(account, total * sizeof *answer->indices)))
         return false;
-    workers_for(workers, total, TUNE_CPU_GRAIN, write_counts, counting);
+    parallel_for(threads, total, TUNE_CPU_GRAIN, write_counts, counting);
     return true;
 }
 
@@ -78,7 +79,7 @@ bool unique_keys(const struct query *query, struct schedule *schedule, struct ac
     whole.ties = TIES_MIN;
     if (!table_prepare(query, schedule, account) ||
         !table_answer(&whole, schedule, account, read_heads, &counting.answer) ||
-        !count_ties(&counting, schedule->scheduler->workers, account))
+        !count_ties(&counting, schedule->scheduler->threads, account))
         return false;
     *answer = counting.answer;
     return true;

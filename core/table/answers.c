@@ -1,25 +1,25 @@
 // The answers of a table that was sorted on the host.
 #include "core/table/host.h"
 
-#include "core/tuning.h"
+#include "core/base/tuning.h"
 
 struct answering {
     const struct host_sorter *host;
-    const struct rows *segments;
-    struct rows rows; // for indices, the segments as cut to the limit; for ranks, the ties
+    const struct segments *segments;
+    struct segments runs; // for indices, the segments as cut to the limit; for ranks, the ties
     void *values;
 };
 
 static void write_indices(void *context, struct grain grain)
 {
     const struct answering *answering = context;
-    const uint32_t *order = answering->host->standing.order;
+    const uint32_t *order = answering->host->state.order;
     uint32_t *indices = answering->values;
-    EACH_STRETCH (stretch, &answering->rows, grain.begin, grain.end) {
-        size_t start = rows_start(answering->segments, stretch.row);
+    EACH_SLICE (slice, &answering->runs, grain.begin, grain.end) {
+        size_t start = segments_start(answering->segments, slice.segment);
         uint32_t base = answering->host->query->group_count ? 0 : (uint32_t)start;
-        for (size_t i = stretch.begin; i < stretch.end; i++)
-            indices[i] = order[start + i - stretch.start] - base;
+        for (size_t i = slice.begin; i < slice.end; i++)
+            indices[i] = order[start + i - slice.start] - base;
     }
 }
 
@@ -28,53 +28,53 @@ bool host_indices(struct sorter *sorter, struct answer *answer)
     struct host_sorter *host = (struct host_sorter *)sorter;
     const struct query *query = host->query;
     bool whole_groups = query->group_count && query->limit == NO_LIMIT;
-    struct answering answering = {host,
-                                  .segments = whole_groups ? &query->rows : host_segments(host)};
+    struct answering answering = {host, .segments =
+                                            whole_groups ? &query->segments : host_segments(host)};
     if (!answering.segments ||
-        !rows_cut(answering.segments, query->limit, host->account, &answering.rows))
+        !segments_cut(answering.segments, query->limit, host->account, &answering.runs))
         return false;
-    size_t total = rows_total(&answering.rows);
-    answer->rows = query->group_count ? (struct rows){1, total, NULL} : answering.rows;
+    size_t total = segments_total(&answering.runs);
+    answer->segments = query->group_count ? (struct segments){1, total, NULL} : answering.runs;
     host_fill_order(host);
     if (answering.segments->count == 1) {
-        answer->values = host->standing.order;
+        answer->values = host->state.order;
         return true;
     }
     if (!answer_allocate(answer, host->account, SLAB_PRIVATE))
         return false;
     answering.values = answer->values;
-    workers_for(host->workers, total, TUNE_CPU_GRAIN, write_indices, &answering);
+    parallel_for(host->threads, total, TUNE_CPU_GRAIN, write_indices, &answering);
     return true;
 }
 
 static void write_ordinals(void *context, struct grain grain)
 {
     const struct answering *answering = context;
-    const struct standing *standing = &answering->host->standing;
+    const struct sort_state *state = &answering->host->state;
     uint32_t *results = answering->values;
-    EACH_STRETCH (segment, answering->segments, grain.begin, grain.end)
+    EACH_SLICE (segment, answering->segments, grain.begin, grain.end)
         for (size_t place = segment.begin; place < segment.end; place++)
-            results[standing->order[place]] = (uint32_t)(place - segment.start);
+            results[state->order[place]] = (uint32_t)(place - segment.start);
 }
 
 static void write_tied_ranks(void *context, struct grain grain)
 {
     const struct answering *answering = context;
-    const struct standing *standing = &answering->host->standing;
+    const struct sort_state *state = &answering->host->state;
     enum ties ties = answering->host->query->ties;
-    size_t tie = rows_holding(&answering->rows, grain.begin);
-    EACH_STRETCH (segment, answering->segments, grain.begin, grain.end) {
+    size_t tie = segments_holding(&answering->runs, grain.begin);
+    EACH_SLICE (segment, answering->segments, grain.begin, grain.end) {
         size_t first_tie =
-            segment.begin > segment.start ? rows_from(&answering->rows, segment.start) : tie;
+            segment.begin > segment.start ? segments_from(&answering->runs, segment.start) : tie;
         for (size_t place = segment.begin; place < segment.end; place++) {
-            size_t low = rows_start(&answering->rows, tie) - segment.start;
-            size_t high = rows_start(&answering->rows, tie + 1) - segment.start - 1;
+            size_t low = segments_start(&answering->runs, tie) - segment.start;
+            size_t high = segments_start(&answering->runs, tie + 1) - segment.start - 1;
             size_t rank = ties == TIES_MIN ? low : ties == TIES_MAX ? high : tie - first_tie;
             if (ties == TIES_AVERAGE)
-                ((double *)answering->values)[standing->order[place]] = (double)(low + high) / 2;
+                ((double *)answering->values)[state->order[place]] = (double)(low + high) / 2;
             else
-                ((uint32_t *)answering->values)[standing->order[place]] = (uint32_t)rank;
-            tie += standing->heads[place + 1];
+                ((uint32_t *)answering->values)[state->order[place]] = (uint32_t)rank;
+            tie += state->heads[place + 1];
         }
     }
 }
@@ -82,19 +82,19 @@ static void write_tied_ranks(void *context, struct grain grain)
 bool host_ranks(struct sorter *sorter, struct answer *answer)
 {
     struct host_sorter *host = (struct host_sorter *)sorter;
-    const struct standing *standing = &host->standing;
-    struct search search = host_search(host, standing->heads);
+    const struct sort_state *state = &host->state;
+    struct search search = host_search(host, state->heads);
     struct runs ties = {0};
     bool ordinal = host->query->ties == TIES_ORDINAL;
-    const struct rows *segments = host_segments(host);
-    answer->rows = host->query->rows;
+    const struct segments *segments = host_segments(host);
+    answer->segments = host->query->segments;
     if (!segments || !answer_allocate(answer, host->account, SLAB_PRIVATE) ||
         (!ordinal && !runs_find(&search, NULL, &ties)))
         return false;
     host_fill_order(host);
-    workers_for(host->workers, standing->size, TUNE_CPU_GRAIN,
-                ordinal ? write_ordinals : write_tied_ranks,
-                &(struct answering){host, segments, ties.rows, answer->values});
+    parallel_for(host->threads, state->size, TUNE_CPU_GRAIN,
+                 ordinal ? write_ordinals : write_tied_ranks,
+                 &(struct answering){host, segments, ties.segments, answer->values});
     runs_free(host->account, &ties);
     return true;
 }
@@ -102,23 +102,23 @@ bool host_ranks(struct sorter *sorter, struct answer *answer)
 static void write_heads(void *context, struct grain grain)
 {
     const struct answering *answering = context;
-    const uint32_t *order = answering->host->standing.order;
+    const uint32_t *order = answering->host->state.order;
     for (size_t run = grain.begin; run < grain.end; run++)
-        ((uint32_t *)answering->values)[run] = order[rows_start(&answering->rows, run)];
+        ((uint32_t *)answering->values)[run] = order[segments_start(&answering->runs, run)];
 }
 
 bool host_heads(struct sorter *sorter, bool of_groups, struct heads *heads)
 {
     struct host_sorter *host = (struct host_sorter *)sorter;
-    const struct standing *standing = &host->standing;
-    struct search search = host_search(host, of_groups ? standing->segment_heads : standing->heads);
+    const struct sort_state *state = &host->state;
+    struct search search = host_search(host, of_groups ? state->segment_heads : state->heads);
     struct runs runs;
     if (!runs_find(&search, NULL, &runs) ||
-        !(heads->positions = account_alloc(host->account, runs.rows.count * sizeof(uint32_t))))
+        !(heads->positions = account_alloc(host->account, runs.segments.count * sizeof(uint32_t))))
         return false;
-    heads->runs = runs.rows;
+    heads->runs = runs.segments;
     host_fill_order(host);
-    workers_for(host->workers, runs.rows.count, TUNE_CPU_GRAIN, write_heads,
-                &(struct answering){host, .rows = runs.rows, .values = heads->positions});
+    parallel_for(host->threads, runs.segments.count, TUNE_CPU_GRAIN, write_heads,
+                 &(struct answering){host, .runs = runs.segments, .values = heads->positions});
     return true;
 }

@@ -2,13 +2,13 @@
 // guess, and one that outgrows it is made again, in the room that it proved to need.
 #include "core/table/collation.h"
 
-#include "core/collator.h"
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
+#include "core/text/collator.h"
 
 enum {
-    SECTION_NS = 400000,     // about what a grain should take
-    MOST_SECTIONS = 1 << 13, // each is a buffer that a device must be sent
+    SECTION_NS = 400000,    // about what a grain should take
+    MAX_SECTIONS = 1 << 13, // each is a buffer that a device must be sent
 };
 
 struct section {
@@ -69,7 +69,7 @@ static void make_section(void *context, struct grain grain)
 {
     const struct making *making = context;
     struct section *section = &making->sections[grain.index];
-    if (!section->need || patience_cancelled(&making->schedule->patience))
+    if (!section->need || is_cancelled(making->schedule->token))
         return;
     size_t used = 0, size = grain.end - grain.begin;
     memset(making->views + grain.begin, 0, size * sizeof(struct view));
@@ -135,8 +135,8 @@ static bool make_unfinished(struct making *making, struct account *account)
                              "the strings of %s are too long to collate", name_of(making->column));
         making->sections[i].room = room;
     }
-    workers_for(making->schedule->scheduler->workers, making->count, making->step, make_section,
-                making);
+    parallel_for(making->schedule->scheduler->threads, making->count, making->step, make_section,
+                 making);
     for (size_t i = 0; i < making->section_count; i++)
         if (!check_section(making, &making->sections[i], account->error))
             return false;
@@ -151,7 +151,7 @@ static bool make_all(struct making *making, struct account *account)
         !(making->views = account_alloc(account, count * sizeof(struct view))) ||
         !(making->validity = account_alloc(account, divide_up(count, 8))))
         return false;
-    workers_for(making->schedule->scheduler->workers, count, making->step, guess_need, making);
+    parallel_for(making->schedule->scheduler->threads, count, making->step, guess_need, making);
     for (int attempt = 0; attempt < 2; attempt++)
         if (!make_unfinished(making, account))
             return false;
@@ -179,7 +179,7 @@ static bool replace(struct column *column, size_t count, struct schedule *schedu
     struct collator *collator = collator_hold(column->collation, account->error);
     size_t sections = divide_up((size_t)estimate(column, count), SECTION_NS);
     // No two sections may write one byte of the validity.
-    size_t step = round_up(divide_up(count, min_size(sections, MOST_SECTIONS)), 8);
+    size_t step = round_up(divide_up(count, min_size(sections, MAX_SECTIONS)), 8);
     struct making making = {column, collator, schedule,
                             count,  step,     .section_count = divide_up(count, step)};
     bool made = collator && make_all(&making, account);
@@ -200,7 +200,7 @@ static bool replace(struct column *column, size_t count, struct schedule *schedu
 
 bool collation_apply(const struct query *query, struct schedule *schedule, struct account *account)
 {
-    size_t count = rows_total(&query->rows);
+    size_t count = segments_total(&query->segments);
     for (size_t i = 0; count && i < query->column_count; i++)
         if (query->columns[i].collation.length &&
             !replace(&query->columns[i], count, schedule, account))
@@ -215,7 +215,8 @@ int64_t collation_estimate(const struct query *query)
         const struct dictionary *dictionary = query->columns[i].dictionary;
         const struct column *column = dictionary ? dictionary->entries : &query->columns[i];
         if (column->collation.length)
-            total += estimate(column, dictionary ? dictionary->size : rows_total(&query->rows));
+            total +=
+                estimate(column, dictionary ? dictionary->size : segments_total(&query->segments));
     }
     return total;
 }

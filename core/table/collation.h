@@ -2,8 +2,8 @@
 #ifndef CORE_TABLE_COLLATION_H
 #define CORE_TABLE_COLLATION_H
 
-#include "core/query.h"
-#include "core/scheduler.h"
+#include "core/data/query.h"
+#include "core/engine/scheduler.h"
 
 // Does so to each of the query's. A dictionary's entries are replaced when they are ranked.
 bool collation_apply(const struct query *query, struct schedule *schedule, struct account *account);

@@ -2,8 +2,8 @@
 // byte that agrees is compared twice, so long prefixes cost their length and no more.
 #include "core/table/compare.h"
 
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 struct entry {
     const char *bytes;
@@ -52,7 +52,7 @@ static void merge_sort(const struct comparison *comparison, struct entry *entrie
                        struct entry *spare, size_t count)
 {
     size_t half = count / 2;
-    if (count < 2 || patience_cancelled(&comparison->host->schedule->patience))
+    if (count < 2 || is_cancelled(comparison->host->schedule->token))
         return;
     merge_sort(comparison, entries, spare, half);
     merge_sort(comparison, entries + half, spare, count - half);
@@ -63,19 +63,20 @@ static void merge_sort(const struct comparison *comparison, struct entry *entrie
 
 static void sort_run(const struct comparison *comparison, size_t index)
 {
-    const struct standing *standing = &comparison->host->standing;
+    const struct sort_state *state = &comparison->host->state;
     const struct runs *runs = &comparison->host->runs;
-    size_t start = rows_start(&runs->rows, index), count = rows_length(&runs->rows, index);
+    size_t start = segments_start(&runs->segments, index),
+           count = segments_length(&runs->segments, index);
     struct entry *entries = comparison->entries + start;
     merge_sort(comparison, entries, comparison->spare + start / 2, count);
     for (size_t i = 0, place = runs->places[index]; i < count; i++, place++) {
-        standing->order[place] = entries[i].position;
+        state->order[place] = entries[i].position;
         if (i == 0 ||
             (entries[i].length == entries[i - 1].length && entries[i].common == entries[i].length))
             continue;
-        standing->heads[place] = 1;
+        state->heads[place] = 1;
         if (comparison->grouping)
-            standing->segment_heads[place] = 1;
+            state->segment_heads[place] = 1;
     }
 }
 
@@ -83,8 +84,9 @@ static void sort_run(const struct comparison *comparison, size_t index)
 static void sort_runs(void *context, struct grain grain)
 {
     const struct comparison *comparison = context;
-    const struct rows *rows = &comparison->host->runs.rows;
-    for (size_t i = rows_from(rows, grain.begin), end = rows_from(rows, grain.end); i < end; i++)
+    const struct segments *runs = &comparison->host->runs.segments;
+    for (size_t i = segments_from(runs, grain.begin), end = segments_from(runs, grain.end); i < end;
+         i++)
         sort_run(comparison, i);
 }
 
@@ -117,12 +119,12 @@ bool compare_runs(struct host_sorter *host, const struct column *column, bool gr
         return false;
     host_fill_order(host);
     struct comparison comparison = {host, column, grouping, entries, entries + total, 0};
-    workers_for(host->workers, total, TUNE_CPU_GRAIN, gather_entries, &comparison);
+    parallel_for(host->threads, total, TUNE_CPU_GRAIN, gather_entries, &comparison);
     // The time is in proportion to the bytes, so they may not have grown since they were counted.
     if (comparison.bytes > column->string_bytes)
         return error_invalid(host->account->error,
                              "the strings of column %s overlap, or have changed", column->name);
-    workers_for(host->workers, total, TUNE_CPU_GRAIN / 8, sort_runs, &comparison);
+    parallel_for(host->threads, total, TUNE_CPU_GRAIN / 8, sort_runs, &comparison);
     account_free(host->account, entries);
     return schedule_check_wanted(host->schedule, host->account->error) &&
            host_find_ties(host, limit, grouping);

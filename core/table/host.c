@@ -1,7 +1,7 @@
 #include "core/table/host.h"
 
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 static void count_up(void *order, struct grain grain)
 {
@@ -12,35 +12,34 @@ static void count_up(void *order, struct grain grain)
 void host_fill_order(struct host_sorter *host)
 {
     if (host->pristine)
-        workers_for(host->workers, host->standing.size, TUNE_CPU_GRAIN, count_up,
-                    host->standing.order);
+        parallel_for(host->threads, host->state.size, TUNE_CPU_GRAIN, count_up, host->state.order);
     host->pristine = false;
 }
 
-static void mark_rows(void *context, struct grain grain)
+static void mark_segments(void *context, struct grain grain)
 {
     const struct host_sorter *host = context;
-    const struct standing *standing = &host->standing;
-    memset(standing->heads + grain.begin, 0, grain.end - grain.begin);
-    EACH_STRETCH (row, &host->query->rows, grain.begin, grain.end)
-        if (row.begin == row.start)
-            standing->heads[row.start] = 1;
-    if (standing->segment_heads)
-        memcpy(standing->segment_heads + grain.begin, standing->heads + grain.begin,
+    const struct sort_state *state = &host->state;
+    memset(state->heads + grain.begin, 0, grain.end - grain.begin);
+    EACH_SLICE (slice, &host->query->segments, grain.begin, grain.end)
+        if (slice.begin == slice.start)
+            state->heads[slice.start] = 1;
+    if (state->segment_heads)
+        memcpy(state->segment_heads + grain.begin, state->heads + grain.begin,
                grain.end - grain.begin);
 }
 
 struct search host_search(const struct host_sorter *host, const uint8_t *heads)
 {
-    return (struct search){host->workers, host->account, heads, host->standing.size, .least = 1};
+    return (struct search){host->threads, host->account, heads, host->state.size, .least = 1};
 }
 
-const struct rows *host_segments(struct host_sorter *host)
+const struct segments *host_segments(struct host_sorter *host)
 {
-    struct search search = host_search(host, host->standing.segment_heads);
+    struct search search = host_search(host, host->state.segment_heads);
     if (!host->query->group_count)
-        return &host->query->rows;
-    return host->groups.places || runs_find(&search, NULL, &host->groups) ? &host->groups.rows
+        return &host->query->segments;
+    return host->groups.places || runs_find(&search, NULL, &host->groups) ? &host->groups.segments
                                                                           : NULL;
 }
 
@@ -48,7 +47,7 @@ bool host_find_ties(struct host_sorter *host, size_t limit, bool groups_changed)
 {
     if (groups_changed)
         runs_free(host->account, &host->groups);
-    struct search search = host_search(host, host->standing.heads);
+    struct search search = host_search(host, host->state.heads);
     struct runs found;
     search.least = 2;
     search.limit = limit;
@@ -57,7 +56,7 @@ bool host_find_ties(struct host_sorter *host, size_t limit, bool groups_changed)
         return false;
     runs_free(host->account, &host->runs);
     host->runs = found;
-    host->sorter.tied = rows_total(&found.rows);
+    host->sorter.tied = segments_total(&found.segments);
     return true;
 }
 
@@ -66,10 +65,10 @@ const uint32_t *host_positions(const struct host_sorter *host, size_t begin, siz
 {
     if (host->pristine)
         return NULL;
-    EACH_STRETCH (stretch, &host->runs.rows, begin, begin + count) {
-        const uint32_t *order = host->standing.order + host->runs.places[stretch.row];
-        for (size_t i = stretch.begin; i < stretch.end; i++)
-            room[i - begin] = order[i - stretch.start];
+    EACH_SLICE (slice, &host->runs.segments, begin, begin + count) {
+        const uint32_t *order = host->state.order + host->runs.places[slice.segment];
+        for (size_t i = slice.begin; i < slice.end; i++)
+            room[i - begin] = order[i - slice.start];
     }
     return room;
 }
@@ -78,8 +77,8 @@ const uint32_t *host_positions(const struct host_sorter *host, size_t begin, siz
 static int64_t close_host(struct sorter *sorter)
 {
     struct host_sorter *host = (struct host_sorter *)sorter;
-    account_free(host->account, host->standing.heads);
-    account_free(host->account, host->standing.segment_heads);
+    account_free(host->account, host->state.heads);
+    account_free(host->account, host->state.segment_heads);
     runs_free(host->account, &host->runs);
     return 0;
 }
@@ -90,24 +89,24 @@ bool host_open(struct host_sorter *host, struct sorter *from, size_t limit)
                                                   host_ranks,   host_heads, .close = close_host};
     const struct query *query = host->query;
     struct account *account = host->account;
-    struct standing *standing = &host->standing;
-    size_t size = rows_total(&query->rows);
-    *host = (struct host_sorter){{&methods, 0, ROUND_MOST_BITS},
+    struct sort_state *state = &host->state;
+    size_t size = segments_total(&query->segments);
+    *host = (struct host_sorter){{&methods, 0, ROUND_MAX_BITS},
                                  query,
                                  host->schedule,
                                  account,
-                                 host->schedule->scheduler->workers,
-                                 .standing.size = size};
-    if (!(standing->order = account_alloc(account, size * sizeof(uint32_t))) ||
-        !(standing->heads = account_alloc(account, size + 1)) ||
-        (query->group_count && !(standing->segment_heads = account_alloc(account, size + 1))) ||
-        (from && !from->methods->hand_over(from, standing)))
+                                 host->schedule->scheduler->threads,
+                                 .state.size = size};
+    if (!(state->order = account_alloc(account, size * sizeof(uint32_t))) ||
+        !(state->heads = account_alloc(account, size + 1)) ||
+        (query->group_count && !(state->segment_heads = account_alloc(account, size + 1))) ||
+        (from && !from->methods->hand_over(from, state)))
         return false;
     if (!from)
-        workers_for(host->workers, size, 8UL * TUNE_CPU_GRAIN, mark_rows, host);
-    standing->heads[standing->size] = 1;
-    if (standing->segment_heads)
-        standing->segment_heads[standing->size] = 1;
+        parallel_for(host->threads, size, 8UL * TUNE_CPU_GRAIN, mark_segments, host);
+    state->heads[state->size] = 1;
+    if (state->segment_heads)
+        state->segment_heads[state->size] = 1;
     if (!host_find_ties(host, limit, false))
         return false;
     // Only if every row ties do the runs' places count up as positions do.

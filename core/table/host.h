@@ -1,8 +1,8 @@
-// A table sorted on the host. The runs that tie are the rows of each round's sort.
+// A table sorted on the host. The runs that tie are the segments of each round's sort.
 #ifndef CORE_TABLE_HOST_H
 #define CORE_TABLE_HOST_H
 
-#include "core/scheduler.h"
+#include "core/engine/scheduler.h"
 #include "core/table/runs.h"
 
 struct host_sorter {
@@ -11,11 +11,11 @@ struct host_sorter {
     struct schedule *schedule;
     struct account *account;
 
-    struct workers *workers;
-    struct standing standing; // with a head at `size` too
-    bool pristine;            // each place still has its own position, and `order` may be unset
-    struct runs runs;         // that tie
-    struct runs groups;       // found when they are needed
+    struct thread_pool *threads;
+    struct sort_state state; // with a head at `size` too
+    bool pristine;           // each place still has its own position, and `order` may be unset
+    struct runs runs;        // that tie
+    struct runs groups;      // found when they are needed
     const struct column *last_measured;
     size_t longest; // of its strings that still tie, at most
 };
@@ -29,8 +29,8 @@ struct search host_search(const struct host_sorter *host, const uint8_t *heads);
 // After heads were added.
 bool host_find_ties(struct host_sorter *host, size_t limit, bool groups_changed);
 
-// The query's rows, or the groups so far. NULL for want of memory.
-const struct rows *host_segments(struct host_sorter *host);
+// The query's segments, or the groups so far. NULL for want of memory.
+const struct segments *host_segments(struct host_sorter *host);
 
 // The positions of some of the places that tie, counted through the runs. Returns NULL if they
 // count up from `begin`; or else `room`, filled.
@@ -39,7 +39,7 @@ const uint32_t *host_positions(const struct host_sorter *host, size_t begin, siz
 
 // Its methods.
 bool host_measure(struct sorter *sorter, const struct column *column, unsigned part,
-                  struct spread *spread);
+                  struct column_stats *stats);
 bool host_sort(struct sorter *sorter, const struct round *round);
 bool host_indices(struct sorter *sorter, struct answer *answer);
 bool host_ranks(struct sorter *sorter, struct answer *answer);

@@ -1,10 +1,10 @@
 #include "core/table/host.h"
 
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 struct finding {
-    struct spread spread;
+    struct column_stats stats;
     size_t fault;
 };
 
@@ -15,75 +15,76 @@ struct measuring {
     struct finding *findings; // for each grain
 };
 
-static struct spread spread_of(const struct column *column, const struct parts *parts, size_t count)
+static struct column_stats stats_of(const struct column *column, const struct parts *parts,
+                                    size_t count)
 {
-    struct spread spread = SPREAD_EMPTY;
+    struct column_stats stats = STATS_EMPTY;
     for (size_t i = 0; i < count; i++) {
         uint64_t null = -(uint64_t)parts->nulls[i], value = parts->values[i];
-        spread.low = (value | null) < spread.low ? value | null : spread.low;
-        spread.high = (value & ~null) > spread.high ? value & ~null : spread.high;
-        spread.ones |= value & ~null;
-        spread.zeros |= ~(value | null);
-        spread.flags |= (uint32_t)null & SPREAD_HAS_NULL;
+        stats.low = (value | null) < stats.low ? value | null : stats.low;
+        stats.high = (value & ~null) > stats.high ? value & ~null : stats.high;
+        stats.ones |= value & ~null;
+        stats.zeros |= ~(value | null);
+        stats.flags |= (uint32_t)null & STATS_HAS_NULL;
     }
     for (size_t i = 0; column_has_strings(column) && i < count; i++) {
         struct text string = parts->strings[i];
-        spread.longest = (uint32_t)max_size(spread.longest, string.length);
+        stats.longest = (uint32_t)max_size(stats.longest, string.length);
         if (string.length && !string.bytes[string.length - 1])
-            spread.flags |= SPREAD_ENDS_IN_ZERO;
+            stats.flags |= STATS_ENDS_IN_ZERO;
     }
-    return spread;
+    return stats;
 }
 
 static void measure_grain(void *context, struct grain grain)
 {
     const struct measuring *measuring = context;
-    struct finding finding = {SPREAD_EMPTY, SIZE_MAX};
+    struct finding finding = {STATS_EMPTY, SIZE_MAX};
     for (size_t at = grain.begin; at < grain.end; at += COLUMN_BLOCK) {
         size_t count = min_size(COLUMN_BLOCK, grain.end - at);
         uint32_t room[COLUMN_BLOCK];
         struct parts parts;
         column_read(measuring->column, measuring->part,
                     host_positions(measuring->host, at, count, room), at, count, &parts);
-        finding.spread = spread_union(finding.spread, spread_of(measuring->column, &parts, count));
+        finding.stats = stats_union(finding.stats, stats_of(measuring->column, &parts, count));
         finding.fault = min_size(finding.fault, parts.fault);
     }
     measuring->findings[grain.index] = finding;
 }
 
 // Once rows have moved, fetching a string costs more than sorting all 64 bits of its part does.
-static struct spread assume_spread(const struct host_sorter *host, unsigned part)
+static struct column_stats assume_stats(const struct host_sorter *host, unsigned part)
 {
     size_t longest = host->longest, depth = (size_t)part * 8;
     size_t bytes = min_size(longest - min_size(depth, longest), 8);
     uint64_t varying = bytes ? UINT64_MAX << (64 - 8 * bytes) : 0;
-    return (struct spread){0, varying, varying, varying, .longest = (uint32_t)longest};
+    return (struct column_stats){0, varying, varying, varying, .longest = (uint32_t)longest};
 }
 
 bool host_measure(struct sorter *sorter, const struct column *column, unsigned part,
-                  struct spread *spread)
+                  struct column_stats *stats)
 {
     struct host_sorter *host = (struct host_sorter *)sorter;
     if (column_has_strings(column) && part != PART_LENGTH && part &&
         host->last_measured == column && !host->pristine) {
-        *spread = assume_spread(host, part);
+        *stats = assume_stats(host, part);
         return true;
     }
     size_t grains = divide_up(sorter->tied, TUNE_CPU_GRAIN);
     struct finding *findings = account_alloc(host->account, grains * sizeof *findings);
     if (!findings)
         return false;
-    workers_for(host->workers, sorter->tied, TUNE_CPU_GRAIN, measure_grain,
-                &(struct measuring){host, column, part, findings});
+    parallel_for(host->threads, sorter->tied, TUNE_CPU_GRAIN, measure_grain,
+                 &(struct measuring){host, column, part, findings});
     size_t fault = SIZE_MAX;
-    *spread = SPREAD_EMPTY;
+    *stats = STATS_EMPTY;
     for (size_t i = 0; i < grains; i++) {
-        *spread = spread_union(*spread, findings[i].spread);
+        *stats = stats_union(*stats, findings[i].stats);
         fault = min_size(fault, findings[i].fault);
     }
     account_free(host->account, findings);
     host->last_measured = column;
-    host->longest = spread->longest;
+    host->longest = stats->longest;
     return fault == SIZE_MAX ||
            error_invalid(host->account->error, "column %s at position %zu points outside its %s",
                          column->name, fault, column->dictionary ? "dictionary" : "data");

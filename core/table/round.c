@@ -2,8 +2,8 @@
 // The words and their order may be exposed.
 #include "core/table/host.h"
 
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 struct sorting {
     struct host_sorter *host;
@@ -76,50 +76,49 @@ static void apply_order(void *context, struct grain grain)
 {
     const struct sorting *sorting = context;
     const struct runs *runs = &sorting->host->runs;
-    const struct standing standing = sorting->host->standing;
+    const struct sort_state state = sorting->host->state;
     unsigned below_groups = sorting->round->bits - sorting->round->group_bits;
-    EACH_STRETCH (stretch, &sorting->sort.kept, grain.begin, grain.end) {
-        size_t first = rows_start(&runs->rows, stretch.row);
-        size_t length = rows_length(&runs->rows, stretch.row);
-        size_t shift = runs->places[stretch.row] - stretch.start;
-        for (size_t i = stretch.begin; i < stretch.end; i++)
-            standing.order[shift + i] =
-                position_at(sorting, sorted_index(sorting, i, first, length));
-        size_t i = max_size(stretch.begin, stretch.start + 1);
-        if (sorting->round->final || i >= stretch.end)
+    EACH_SLICE (slice, &sorting->sort.kept, grain.begin, grain.end) {
+        size_t first = segments_start(&runs->segments, slice.segment);
+        size_t length = segments_length(&runs->segments, slice.segment);
+        size_t shift = runs->places[slice.segment] - slice.start;
+        for (size_t i = slice.begin; i < slice.end; i++)
+            state.order[shift + i] = position_at(sorting, sorted_index(sorting, i, first, length));
+        size_t i = max_size(slice.begin, slice.start + 1);
+        if (sorting->round->final || i >= slice.end)
             continue;
         for (uint64_t before = word_at(sorting, sorted_index(sorting, i - 1, first, length));
-             i < stretch.end; i++) {
+             i < slice.end; i++) {
             uint64_t word = word_at(sorting, sorted_index(sorting, i, first, length));
-            standing.heads[shift + i] = word != before;
+            state.heads[shift + i] = word != before;
             if (sorting->round->group_bits)
-                standing.segment_heads[shift + i] = (word ^ before) >> below_groups != 0;
+                state.segment_heads[shift + i] = (word ^ before) >> below_groups != 0;
             before = word;
         }
     }
 }
 
 // A selection keeps the first of the rows that tie at its limit. This finds the rest of them in a
-// stretch, and if the run has had `*found` before, puts them after those.
-static void follow_ties(const struct sorting *sorting, struct stretch stretch, size_t *found,
+// slice, and if the run has had `*found` before, puts them after those.
+static void follow_ties(const struct sorting *sorting, struct slice slice, size_t *found,
                         bool writes)
 {
     const struct host_sorter *host = sorting->host;
-    size_t length = rows_length(&host->runs.rows, stretch.row);
-    size_t kept = rows_length(&sorting->sort.kept, stretch.row);
-    size_t last = sorted_index(sorting, rows_start(&sorting->sort.kept, stretch.row + 1) - 1,
-                               stretch.start, length);
-    size_t place = host->runs.places[stretch.row], count = *found;
+    size_t length = segments_length(&host->runs.segments, slice.segment);
+    size_t kept = segments_length(&sorting->sort.kept, slice.segment);
+    size_t last = sorted_index(sorting, segments_start(&sorting->sort.kept, slice.segment + 1) - 1,
+                               slice.start, length);
+    size_t place = host->runs.places[slice.segment], count = *found;
     uint64_t boundary = word_at(sorting, last);
-    for (size_t i = max_size(stretch.begin, last + 1); kept < length && i < stretch.end; i++) {
+    for (size_t i = max_size(slice.begin, last + 1); kept < length && i < slice.end; i++) {
         if (word_at(sorting, i) != boundary)
             continue;
         if (writes && kept + count < length)
-            host->standing.order[place + kept + count] = position_at(sorting, i);
+            host->state.order[place + kept + count] = position_at(sorting, i);
         count++;
     }
-    if (writes && stretch.end == stretch.start + length && kept + count < length)
-        host->standing.heads[place + kept + count] = 1;
+    if (writes && slice.end == slice.start + length && kept + count < length)
+        host->state.heads[place + kept + count] = 1;
     *found = count;
 }
 
@@ -127,40 +126,41 @@ static void follow_ties(const struct sorting *sorting, struct stretch stretch, s
 static void count_ties(void *context, struct grain grain)
 {
     const struct sorting *sorting = context;
-    const struct rows *rows = &sorting->host->runs.rows;
-    size_t row = rows_holding(rows, grain.end - 1), found = 0;
-    follow_ties(sorting,
-                rows_stretch(rows, row, max_size(grain.begin, rows_start(rows, row)), grain.end),
-                &found, false);
+    const struct segments *runs = &sorting->host->runs.segments;
+    size_t run = segments_holding(runs, grain.end - 1), found = 0;
+    follow_ties(
+        sorting,
+        segments_slice(runs, run, max_size(grain.begin, segments_start(runs, run)), grain.end),
+        &found, false);
     sorting->carries[grain.index + 1] = (uint32_t)found;
 }
 
 static void write_ties(void *context, struct grain grain)
 {
     const struct sorting *sorting = context;
-    const struct rows *rows = &sorting->host->runs.rows;
-    EACH_STRETCH (stretch, rows, grain.begin, grain.end) {
-        size_t found = stretch.start < grain.begin ? sorting->carries[grain.index] : 0;
-        bool goes_on = stretch.end < rows_start(rows, stretch.row + 1);
+    const struct segments *runs = &sorting->host->runs.segments;
+    EACH_SLICE (slice, runs, grain.begin, grain.end) {
+        size_t found = slice.start < grain.begin ? sorting->carries[grain.index] : 0;
+        bool goes_on = slice.end < segments_start(runs, slice.segment + 1);
         if (!goes_on || sorting->carries[grain.index + 1] > found)
-            follow_ties(sorting, stretch, &found, true);
+            follow_ties(sorting, slice, &found, true);
     }
 }
 
 static bool keep_boundary_ties(struct sorting *sorting)
 {
     const struct host_sorter *host = sorting->host;
-    const struct rows *rows = &host->runs.rows;
-    size_t total = rows_total(rows), grains = divide_up(total, TUNE_CPU_GRAIN);
+    const struct segments *runs = &host->runs.segments;
+    size_t total = segments_total(runs), grains = divide_up(total, TUNE_CPU_GRAIN);
     if (!(sorting->carries = account_alloc(host->account, (grains + 1) * sizeof *sorting->carries)))
         return false;
-    workers_for(host->workers, total, TUNE_CPU_GRAIN, count_ties, sorting);
+    parallel_for(host->threads, total, TUNE_CPU_GRAIN, count_ties, sorting);
     for (size_t grain = 1; grain < grains; grain++) {
         size_t begin = grain * TUNE_CPU_GRAIN, end = min_size(begin + TUNE_CPU_GRAIN, total);
-        if (rows_start(rows, rows_holding(rows, end - 1)) < begin)
+        if (segments_start(runs, segments_holding(runs, end - 1)) < begin)
             sorting->carries[grain + 1] += sorting->carries[grain];
     }
-    workers_for(host->workers, total, TUNE_CPU_GRAIN, write_ties, sorting);
+    parallel_for(host->threads, total, TUNE_CPU_GRAIN, write_ties, sorting);
     account_free(host->account, sorting->carries);
     return true;
 }
@@ -170,21 +170,21 @@ static bool prepare(struct sorting *sorting)
     struct host_sorter *host = sorting->host;
     struct account *account = host->account;
     const struct round *round = sorting->round;
-    const struct rows *rows = &host->runs.rows;
+    const struct segments *runs = &host->runs.segments;
     struct sort *sort = &sorting->sort;
-    size_t total = rows_total(rows), size = word_size_for(round->bits);
+    size_t total = segments_total(runs), size = word_size_for(round->bits);
     bool cuts = round->final || (!round->group_bits && round->limit > 0 &&
-                                 round->limit <= rows->length / TUNE_CPU_SELECT_RATIO);
+                                 round->limit <= runs->length / TUNE_CPU_SELECT_RATIO);
     *sort = (struct sort){
         .account = account,
         .code = key_code_of(dtype_find(KIND_UNSIGNED, (unsigned)size), (struct order){0}),
-        .rows = *rows,
+        .segments = *runs,
     };
     enum slab_kind kind = schedule_memory_for_keys(host->schedule, total * size);
     return (host->pristine ||
             (sorting->positions = account_alloc(account, total * sizeof(uint32_t)))) &&
            (sort->keys = sorting->words = account_alloc_as(account, kind, total * size)) &&
-           rows_cut(rows, cuts ? round->limit : NO_LIMIT, account, &sort->kept) &&
+           segments_cut(runs, cuts ? round->limit : NO_LIMIT, account, &sort->kept) &&
            (sort->results =
                 account_alloc_as(account, schedule_memory_for_results(host->schedule, sort),
                                  sort_output_bytes(sort)));
@@ -196,20 +196,20 @@ bool host_sort(struct sorter *sorter, const struct round *round)
     struct sorting sorting = {host, .round = round};
     if (!prepare(&sorting))
         return false;
-    workers_for(host->workers, sorter->tied, TUNE_CPU_GRAIN, pack_words, &sorting);
+    parallel_for(host->threads, sorter->tied, TUNE_CPU_GRAIN, pack_words, &sorting);
     if (sorting.longest)
         host->longest = sorting.longest;
     if (!schedule_sort(host->schedule, &sorting.sort))
         return false;
-    size_t kept = rows_total(&sorting.sort.kept);
-    workers_for(host->workers, kept, TUNE_CPU_GRAIN, apply_order, &sorting);
+    size_t kept = segments_total(&sorting.sort.kept);
+    parallel_for(host->threads, kept, TUNE_CPU_GRAIN, apply_order, &sorting);
     if (!round->final && kept < sorter->tied && !keep_boundary_ties(&sorting))
         return false;
     host->pristine = false;
     account_free(host->account, sorting.positions);
     account_free(host->account, sorting.words);
     account_free(host->account, sorting.sort.results);
-    if (sorting.sort.kept.offsets != host->runs.rows.offsets)
+    if (sorting.sort.kept.offsets != host->runs.segments.offsets)
         account_free(host->account, sorting.sort.kept.offsets);
     return round->final || host_find_ties(host, round->limit, round->group_bits);
 }

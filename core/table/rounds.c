@@ -1,17 +1,17 @@
 #include "core/table/rounds.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "core/table/compare.h"
-#include "core/tuning.h"
 
 struct packer {
-    struct table *table;
+    struct sorted_table *table;
     const struct query *query;
     bool grouping; // the column at hand is a group's
     struct round round;
 };
 
-static bool is_on_host(const struct table *table)
+static bool is_on_host(const struct sorted_table *table)
 {
     return table->sorter == &table->host.sorter;
 }
@@ -61,15 +61,15 @@ static bool add_code(struct packer *packer, struct bit_field field, unsigned bit
 // Nulls take the code next to the values' in a column's first part, or a bit of their own if the
 // values have every code. Low bits that all the values have in common are left out.
 static bool add_part(struct packer *packer, const struct column *column, unsigned part,
-                     struct spread spread)
+                     struct column_stats stats)
 {
-    uint64_t varying = spread.ones & spread.zeros;
-    if (spread.low > spread.high)
+    uint64_t varying = stats.ones & stats.zeros;
+    if (stats.low > stats.high)
         return true;
-    struct bit_field field = {column, spread.low, UINT64_MAX, .part = part};
+    struct bit_field field = {column, stats.low, UINT64_MAX, .part = part};
     field.shift = varying ? (unsigned)__builtin_ctzll(varying) : 0;
-    uint64_t greatest = (spread.high - spread.low) >> field.shift;
-    if (part > 0 || !(spread.flags & SPREAD_HAS_NULL))
+    uint64_t greatest = (stats.high - stats.low) >> field.shift;
+    if (part > 0 || !(stats.flags & STATS_HAS_NULL))
         return add_code(packer, field, bit_width(greatest));
 
     struct bit_field nullable = field;
@@ -87,40 +87,40 @@ static bool is_better_sorted_first(const struct packer *packer)
 {
     const struct sorter *sorter = packer->table->sorter;
     const struct query *query = packer->query;
-    bool selects = !query->group_count && query->rows.count == 1 &&
+    bool selects = !query->group_count && query->segments.count == 1 &&
                    query->limit <= sorter->tied / TUNE_TABLE_SELECT_RATIO;
     return selects || packer->round.bits + TUNE_TABLE_SPARE_BITS >= sorter->room;
 }
 
 static bool pack_part(struct packer *packer, const struct column *column, unsigned part,
-                      struct spread *spread)
+                      struct column_stats *stats)
 {
     struct sorter *sorter = packer->table->sorter;
-    *spread = SPREAD_EMPTY;
+    *stats = STATS_EMPTY;
     if (is_better_sorted_first(packer) && !flush(packer, false))
         return false;
-    return !sorter->tied || (sorter->methods->measure(sorter, column, part, spread) &&
-                             add_part(packer, column, part, *spread));
+    return !sorter->tied || (sorter->methods->measure(sorter, column, part, stats) &&
+                             add_part(packer, column, part, *stats));
 }
 
 // Each part costs a device two batches, however few rows are left.
 static bool is_too_deep_for_device(const struct packer *packer, unsigned part)
 {
-    bool small = rows_total(&packer->query->rows) <= TUNE_STRING_RUN;
+    bool small = segments_total(&packer->query->segments) <= TUNE_STRING_RUN;
     bool busy = packer->table->sorter->tied > TUNE_STRING_RUN;
     return part >= (small  ? TUNE_STRING_PARTS / 4
-                    : busy ? TUNE_STRING_MOST_PARTS
+                    : busy ? TUNE_STRING_MAX_PARTS
                            : 2 * TUNE_STRING_PARTS);
 }
 
 // One thread compares a run, so long runs go on in rounds.
 static bool is_better_compared(const struct host_sorter *host, unsigned part)
 {
-    return part >= TUNE_STRING_MOST_PARTS || (part > 0 && host->sorter.tied <= TUNE_STRING_FEW) ||
-           (part >= TUNE_STRING_PARTS && host->runs.rows.length <= TUNE_STRING_RUN);
+    return part >= TUNE_STRING_MAX_PARTS || (part > 0 && host->sorter.tied <= TUNE_STRING_FEW) ||
+           (part >= TUNE_STRING_PARTS && host->runs.segments.length <= TUNE_STRING_RUN);
 }
 
-bool table_move_to_host(struct table *table, size_t limit)
+bool table_move_to_host(struct sorted_table *table, size_t limit)
 {
     struct sorter *device = table->sorter;
     if (is_on_host(table))
@@ -135,21 +135,21 @@ bool table_move_to_host(struct table *table, size_t limit)
 // Padded with zeros, strings can tie and yet differ only if one ends in a zero.
 static bool pack_strings(struct packer *packer, const struct column *column)
 {
-    struct table *table = packer->table;
-    struct spread spread = {.longest = 1};
+    struct sorted_table *table = packer->table;
+    struct column_stats stats = {.longest = 1};
     bool needs_lengths = false;
-    for (unsigned part = 0; (size_t)part * 8 < spread.longest; part++) {
+    for (unsigned part = 0; (size_t)part * 8 < stats.longest; part++) {
         if (!is_on_host(table) && is_too_deep_for_device(packer, part) &&
             !(flush(packer, false) && table_move_to_host(table, limit_now(packer))))
             return false;
         if (is_on_host(table) && is_better_compared(&table->host, part))
             return flush(packer, false) &&
                    compare_runs(&table->host, column, packer->grouping, limit_now(packer));
-        if (!pack_part(packer, column, part, &spread))
+        if (!pack_part(packer, column, part, &stats))
             return false;
-        needs_lengths |= spread.flags & SPREAD_ENDS_IN_ZERO;
+        needs_lengths |= stats.flags & STATS_ENDS_IN_ZERO;
     }
-    return !needs_lengths || pack_part(packer, column, PART_LENGTH, &spread);
+    return !needs_lengths || pack_part(packer, column, PART_LENGTH, &stats);
 }
 
 static bool pack_column(struct packer *packer, const struct column *column)
@@ -158,12 +158,12 @@ static bool pack_column(struct packer *packer, const struct column *column)
         return pack_strings(packer, column);
     size_t parts = column->layout == LAYOUT_WIDE_INTEGERS ? column->width / 8 + 1 : 1;
     for (unsigned part = 0; part < parts; part++)
-        if (!pack_part(packer, column, part, &(struct spread){0}))
+        if (!pack_part(packer, column, part, &(struct column_stats){0}))
             return false;
     return true;
 }
 
-bool rounds_sort(struct table *table)
+bool rounds_sort(struct sorted_table *table)
 {
     const struct query *query = table->host.query;
     struct packer packer;

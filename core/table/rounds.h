@@ -5,6 +5,6 @@
 #include "core/table/table.h"
 
 // It may move the table from a device's sorter to the host's.
-bool rounds_sort(struct table *table);
+bool rounds_sort(struct sorted_table *table);
 
 #endif

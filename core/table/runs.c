@@ -1,7 +1,7 @@
 #include "core/table/runs.h"
 
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 
 #include <string.h>
 
@@ -29,8 +29,9 @@ static size_t next_marked(const uint8_t *heads, size_t place, size_t end, uint8_
 
 static bool is_within_limit(const struct search *search, size_t place)
 {
-    const struct rows *segments = search->segments;
-    return !segments || place - rows_start(segments, rows_holding(segments, place)) < search->limit;
+    const struct segments *segments = search->segments;
+    return !segments ||
+           place - segments_start(segments, segments_holding(segments, place)) < search->limit;
 }
 
 // Takes the runs that begin from `place` to `end`.
@@ -63,9 +64,9 @@ static void sweep(void *context, struct grain grain)
     if (sweeps->places && own[0].runs == own[1].runs)
         return;
     struct tally tally = sweeps->places ? *own : (struct tally){0};
-    EACH_STRETCH (stretch, &sweeps->within->rows, grain.begin, grain.end) {
-        size_t shift = sweeps->within->places[stretch.row] - stretch.start;
-        sweep_places(sweeps, stretch.begin + shift, stretch.end + shift, &tally);
+    EACH_SLICE (slice, &sweeps->within->segments, grain.begin, grain.end) {
+        size_t shift = sweeps->within->places[slice.segment] - slice.start;
+        sweep_places(sweeps, slice.begin + shift, slice.end + shift, &tally);
     }
     if (!sweeps->places)
         *own = tally;
@@ -76,10 +77,10 @@ bool runs_find(const struct search *search, const struct runs *within, struct ru
     enum { GRAIN = 4 * TUNE_CPU_GRAIN };
     struct runs whole = {{1, search->size, NULL}, &(uint32_t){0}};
     struct sweeps sweeps = {search, .within = within ? within : &whole};
-    size_t count = rows_total(&sweeps.within->rows), grains = divide_up(count, GRAIN);
+    size_t count = segments_total(&sweeps.within->segments), grains = divide_up(count, GRAIN);
     if (!(sweeps.tallies = account_alloc(search->account, (grains + 1) * sizeof *sweeps.tallies)))
         return false;
-    workers_for(search->workers, count, GRAIN, sweep, &sweeps);
+    parallel_for(search->threads, count, GRAIN, sweep, &sweeps);
 
     struct tally total = {0};
     for (size_t i = 0; i < grains; i++) {
@@ -94,7 +95,7 @@ bool runs_find(const struct search *search, const struct runs *within, struct ru
         return false;
     sweeps.offsets = sweeps.places + total.runs;
     sweeps.offsets[total.runs] = total.places;
-    workers_for(search->workers, total.runs ? count : 0, GRAIN, sweep, &sweeps);
+    parallel_for(search->threads, total.runs ? count : 0, GRAIN, sweep, &sweeps);
     account_free(search->account, sweeps.tallies);
 
     bool equal = (size_t)total.longest * total.runs == total.places;

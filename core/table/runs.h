@@ -2,21 +2,21 @@
 #ifndef CORE_TABLE_RUNS_H
 #define CORE_TABLE_RUNS_H
 
-#include "core/rows.h"
-#include "core/workers.h"
+#include "core/base/threads.h"
+#include "core/data/segments.h"
 
 struct runs {
-    struct rows rows; // the runs, packed together
-    uint32_t *places; // where each begins
+    struct segments segments; // the runs, packed together
+    uint32_t *places;         // where each begins
 };
 
 struct search {
-    struct workers *workers;
+    struct thread_pool *threads;
     struct account *account;
     const uint8_t *heads; // set where a run begins, and at `size`
     size_t size;
-    size_t least;                // places in a run that is wanted
-    const struct rows *segments; // if set, a run must also begin within `limit` of its segment
+    size_t least;                    // places in a run that is wanted
+    const struct segments *segments; // if set, a run must also begin within `limit` of its segment
     size_t limit;
 };
 

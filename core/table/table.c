@@ -1,40 +1,39 @@
 #include "core/table/table.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "core/table/collation.h"
-#include "core/table/dictionary.h"
 #include "core/table/rounds.h"
-#include "core/tuning.h"
 
-bool table_indices(struct table *sorted, struct answer *answer)
+bool table_indices(struct sorted_table *sorted, struct answer *answer)
 {
     return sorted->sorter->methods->indices(sorted->sorter, answer);
 }
 
-bool table_ranks(struct table *sorted, struct answer *answer)
+bool table_ranks(struct sorted_table *sorted, struct answer *answer)
 {
     return sorted->sorter->methods->ranks(sorted->sorter, answer);
 }
 
-bool table_segments(struct table *sorted, struct answer *answer)
+bool table_segments(struct sorted_table *sorted, struct answer *answer)
 {
-    const struct rows *segments =
+    const struct segments *segments =
         table_move_to_host(sorted, 0) ? host_segments(&sorted->host) : NULL;
     if (!segments)
         return false;
     host_fill_order(&sorted->host);
-    answer->rows = *segments;
-    answer->values = sorted->host.standing.order;
+    answer->segments = *segments;
+    answer->values = sorted->host.state.order;
     return true;
 }
 
 int64_t table_estimate(const struct query *query)
 {
-    size_t keys = rows_total(&query->rows) + query->rows.count, cost = 0;
+    size_t keys = segments_total(&query->segments) + query->segments.count, cost = 0;
     for (size_t i = 0; i < query->column_count; i++)
         cost += (2 * column_likely_parts(&query->columns[i], keys) - 1) * TUNE_TABLE_KEY_PS;
     bool selects =
-        !query->group_count && query->limit <= query->rows.length / TUNE_CPU_SELECT_RATIO;
+        !query->group_count && query->limit <= query->segments.length / TUNE_CPU_SELECT_RATIO;
     return (int64_t)(keys * (selects ? TUNE_TABLE_KEY_PS / 2 : cost) / 1000) +
            collation_estimate(query);
 }
@@ -47,38 +46,26 @@ size_t table_bytes_a_row(const struct query *query)
     return 3 * sizeof(uint32_t) + 1 + (narrow ? dtypes[first->dtype].size : sizeof(uint64_t));
 }
 
-static bool sort_and_read(struct table *table, table_reader *read, struct answer *answer)
+static bool sort_and_read(struct sorted_table *table, table_reader *read, struct answer *answer)
 {
     bool answered = rounds_sort(table) && read(table, answer);
     table->host.schedule->device_wait += table->sorter->methods->close(table->sorter);
     return answered;
 }
 
-bool table_prepare(const struct query *query, struct schedule *schedule, struct account *account)
-{
-    if (!collation_apply(query, schedule, account))
-        return false;
-    for (size_t i = 0; i < query->column_count; i++)
-        if (query->columns[i].dictionary &&
-            !dictionary_rank(&query->columns[i], query->keeps_missing && i >= query->group_count,
-                             schedule, account))
-            return false;
-    return true;
-}
-
 bool table_sort_among(const struct query *query, struct schedule *schedule, struct account *account,
                       uint32_t *positions, size_t count, size_t limit)
 {
     struct query among = *query;
-    among.rows = (struct rows){1, count, NULL};
+    among.segments = (struct segments){1, count, NULL};
     among.limit = limit;
-    struct table table = {{.query = &among, .schedule = schedule, .account = account},
-                          &table.host.sorter};
+    struct sorted_table table = {{.query = &among, .schedule = schedule, .account = account},
+                                 &table.host.sorter};
     struct answer answer;
     if (!host_open(&table.host, NULL, NO_LIMIT))
         return false;
     table.host.pristine = false;
-    memcpy(table.host.standing.order, positions, count * sizeof *positions);
+    memcpy(table.host.state.order, positions, count * sizeof *positions);
     if (!sort_and_read(&table, table_indices, &answer))
         return false;
     memcpy(positions, answer.values, min_size(count, limit) * sizeof *positions);
@@ -89,7 +76,7 @@ bool table_sort_among(const struct query *query, struct schedule *schedule, stru
 bool table_answer(const struct query *query, struct schedule *schedule, struct account *account,
                   table_reader *read, struct answer *answer)
 {
-    struct table table = {
+    struct sorted_table table = {
         .host = {.query = query, .schedule = schedule, .account = account},
         .sorter = schedule_open_sorter(schedule, query, account, table_estimate(query)),
     };

@@ -6,33 +6,30 @@
 
 #include "core/table/host.h"
 
-struct table {
+struct sorted_table {
     struct host_sorter host;
     struct sorter *sorter; // that one, or a device's
 };
 
-typedef bool table_reader(struct table *sorted, struct answer *answer);
-
-// Readies the columns to be read. It comes once, before any of the rest.
-bool table_prepare(const struct query *query, struct schedule *schedule, struct account *account);
+typedef bool table_reader(struct sorted_table *sorted, struct answer *answer);
 
 // Sorts the table, and has `read` make the answer of it.
 bool table_answer(const struct query *query, struct schedule *schedule, struct account *account,
                   table_reader *read, struct answer *answer);
 
-// Sorts `count` of the positions of a table that is one row, which come in rising order. Only
+// Sorts `count` of the positions of a table that is one segment, which come in rising order. Only
 // the first `limit` of them are then of use.
 bool table_sort_among(const struct query *query, struct schedule *schedule, struct account *account,
                       uint32_t *positions, size_t count, size_t limit);
 
-// For a reader that wants the host's standing. Its heads are whole only if the query has a rule for
-// ties.
-bool table_move_to_host(struct table *table, size_t limit);
+// For a reader that wants the host's sort state. Its heads are whole only if the query has a rule
+// for ties.
+bool table_move_to_host(struct sorted_table *table, size_t limit);
 
 table_reader table_indices, table_ranks;
 
-// The whole order, as positions in the table, in a row for each row or group. The query must have a
-// rule for ties.
+// The whole order, as positions in the table, in a segment for each of the query's, or each group.
+// The query must have a rule for ties.
 table_reader table_segments;
 
 // Nanoseconds of one core's time on the host, roughly.

@@ -1,10 +1,10 @@
 #include "core/vulkan/vulkan.h"
 
-#include "core/vulkan/columns.h"
-#include "core/vulkan/cost.h"
-#include "core/vulkan/pipelines.h"
-#include "core/vulkan/table.h"
-#include "core/vulkan/trial.h"
+#include "core/vulkan/batch/cost.h"
+#include "core/vulkan/device/pipelines.h"
+#include "core/vulkan/known_answers.h"
+#include "core/vulkan/table/columns.h"
+#include "core/vulkan/table/table.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -31,12 +31,12 @@ struct vulkan_engine {
     atomic_bool available, stopping;
 
     _Atomic int64_t backlog;     // the estimates of all unfinished attempts
-    _Atomic double slowness;     // the context's
+    _Atomic double slowness;     // the batcher's
     _Atomic int64_t submit_time; // likewise
     _Atomic int64_t watchdog;    // by when the thread will have reset this, unless it is stuck
 
     // The thread's own.
-    struct context *context;
+    struct batcher *batcher;
     int64_t backoff, rebuilt_at, trimmed_at;
 };
 
@@ -58,7 +58,7 @@ static void take_inbox(struct vulkan_engine *vulkan)
     vulkan->inbox_filled = false;
     pthread_mutex_unlock(&vulkan->lock);
     for (struct attempt *attempt; (attempt = attempts_pop(&inbox));)
-        context_add(vulkan->context, attempt);
+        batcher_add(vulkan->batcher, attempt);
 }
 
 static void sleep_until(struct vulkan_engine *vulkan, int64_t time)
@@ -73,19 +73,19 @@ static void sleep_until(struct vulkan_engine *vulkan, int64_t time)
 
 static void hand_back_attempts(struct vulkan_engine *vulkan)
 {
-    for (struct attempt *attempt; (attempt = attempts_pop(&vulkan->context->ended));) {
+    for (struct attempt *attempt; (attempt = attempts_pop(&vulkan->batcher->ended));) {
         vulkan->backlog -= attempt->estimate;
         vulkan->engine.attempts--;
         attempt->done(attempt);
     }
 }
 
-static uint64_t take_kernels_used(struct context *context)
+static uint64_t take_kernels_used(struct batcher *batcher)
 {
     uint64_t used = 0;
     for (size_t i = 0; i < TUNE_BATCHES_IN_FLIGHT; i++) {
-        used |= context->batches[i].kernels_used;
-        context->batches[i].kernels_used = 0;
+        used |= batcher->batches[i].kernels_used;
+        batcher->batches[i].kernels_used = 0;
     }
     return used;
 }
@@ -99,32 +99,32 @@ static void give_up_device(struct vulkan_engine *vulkan)
     heap_note_loss(&vulkan->heap);
     pthread_mutex_unlock(&vulkan->lock);
     take_inbox(vulkan);
-    context_abandon(vulkan->context);
+    batcher_abandon(vulkan->batcher);
     hand_back_attempts(vulkan);
     reset_watchdog(vulkan, 0);
-    context_destroy(vulkan->context);
-    vulkan->context = NULL;
+    batcher_destroy(vulkan->batcher);
+    vulkan->batcher = NULL;
 }
 
 static bool open_device(struct vulkan_engine *vulkan, struct error *error)
 {
-    reset_watchdog(vulkan, 2 * TRIAL_ALLOWANCE);
-    vulkan->context = trial_open_context(&vulkan->options, &vulkan->heap, error);
+    reset_watchdog(vulkan, 2 * KNOWN_ANSWERS_ALLOWANCE);
+    vulkan->batcher = known_answers_open_batcher(&vulkan->options, &vulkan->heap, error);
     reset_watchdog(vulkan, 0);
     malloc_trim(0); // what the shader compiler freed would stay in every worker's arena
-    if (!vulkan->context)
+    if (!vulkan->batcher)
         return false;
-    vulkan->slowness = vulkan->context->slowness;
-    // What the trial did is not counted.
-    vulkan->submit_time = vulkan->context->submit_time = 0;
-    take_kernels_used(vulkan->context);
+    vulkan->slowness = vulkan->batcher->slowness;
+    // What the known-answer test did is not counted.
+    vulkan->submit_time = vulkan->batcher->submit_time = 0;
+    take_kernels_used(vulkan->batcher);
     return true;
 }
 
 // A rebuilt device has the same ones.
 static void list_kernels(struct vulkan_engine *vulkan)
 {
-    const struct kernels *kernels = &vulkan->context->kernels;
+    const struct kernels *kernels = &vulkan->batcher->kernels;
     vulkan->kernels.count = kernels->count;
     for (size_t i = 0; i < kernels->count; i++)
         vulkan->kernels.all[i] = pipeline_describe(&kernels->all[i]);
@@ -163,7 +163,7 @@ static void idle(struct vulkan_engine *vulkan, int64_t since)
 // Once a second.
 static void age_scratch_and_slowness(struct vulkan_engine *vulkan)
 {
-    struct context *context = vulkan->context;
+    struct batcher *batcher = vulkan->batcher;
     if (clock_now() - vulkan->trimmed_at < SECOND)
         return;
     vulkan->trimmed_at = clock_now();
@@ -171,27 +171,27 @@ static void age_scratch_and_slowness(struct vulkan_engine *vulkan)
         pool_trim(vulkan->heap.scratch, IDLE_SCRATCH_AGE);
     // A device that was once slow would get no more jobs, and so never be measured again.
     if (vulkan->options.device.type != DEVICE_SOFTWARE)
-        vulkan->slowness = context->slowness += (1 - context->slowness) / 16;
-    vulkan->submit_time = context->submit_time -= context->submit_time / 16;
+        vulkan->slowness = batcher->slowness += (1 - batcher->slowness) / 16;
+    vulkan->submit_time = batcher->submit_time -= batcher->submit_time / 16;
 }
 
 static void *drive_device(void *argument)
 {
     struct vulkan_engine *vulkan = argument;
     pthread_setname_np(pthread_self(), "vulkan");
-    while (vulkan->context && !vulkan->stopping) {
+    while (vulkan->batcher && !vulkan->stopping) {
         struct error error;
         reset_watchdog(vulkan, 0);
         if (vulkan->inbox_filled)
             take_inbox(vulkan);
         age_scratch_and_slowness(vulkan);
-        if (context_idle(vulkan->context)) {
-            idle(vulkan, vulkan->context->progress_time);
-        } else if (context_advance(vulkan->context, &error)) {
-            vulkan->slowness = vulkan->context->slowness;
-            vulkan->submit_time = vulkan->context->submit_time;
-            if (vulkan->context->ended.first)
-                vulkan->kernels_used |= take_kernels_used(vulkan->context);
+        if (batcher_idle(vulkan->batcher)) {
+            idle(vulkan, vulkan->batcher->progress_time);
+        } else if (batcher_advance(vulkan->batcher, &error)) {
+            vulkan->slowness = vulkan->batcher->slowness;
+            vulkan->submit_time = vulkan->batcher->submit_time;
+            if (vulkan->batcher->ended.first)
+                vulkan->kernels_used |= take_kernels_used(vulkan->batcher);
             hand_back_attempts(vulkan);
         } else {
             vulkan->counters.faults++;
@@ -221,7 +221,7 @@ static size_t staged_bytes(const struct vulkan_engine *vulkan, const struct acco
     const struct buffer *exposed = account_find_exposed(account, data);
     bool imported = exposed ? would_import(&vulkan->heap, exposed->slab)
                             : !data && heap_could_import(&vulkan->heap, size);
-    return size > TUNE_STAGED_MOST && imported ? 0 : size;
+    return size > TUNE_STAGED_MAX && imported ? 0 : size;
 }
 
 // The device waits for its batches, if one takes longer to submit than to run.
@@ -233,7 +233,7 @@ static int64_t device_time(const struct vulkan_engine *vulkan, int64_t cost)
 
 static int64_t staging_time(const struct vulkan_engine *vulkan, size_t bytes)
 {
-    size_t slots = workers_slots(vulkan->options.workers, bytes, TUNE_COPY_GRAIN);
+    size_t slots = parallel_slots(vulkan->options.threads, bytes, TUNE_COPY_GRAIN);
     return cost_of(2 * bytes / (slots + 1), TUNE_STAGING_BYTE_PS);
 }
 
@@ -257,15 +257,17 @@ static int64_t estimate_latency(struct engine *engine, const struct sort *sort)
 {
     const struct vulkan_engine *vulkan = vulkan_of(engine);
     int64_t own = own_time(vulkan, sort);
-    int64_t splits = sort->rows.length > TUNE_GPU_TYPICAL_ROW ? TUNE_GPU_SPLIT_NS : 0;
+    int64_t splits = sort->segments.length > TUNE_GPU_TYPICAL_SEGMENT ? TUNE_GPU_SPLIT_NS : 0;
     return TUNE_GPU_HAND_OFF_NS + vulkan->submit_time + splits + own + queueing_time(vulkan, own);
 }
 
-// A long row has its keys on the device, and two sides for the splits.
-static size_t estimate_scratch(struct engine *engine, const struct rows *rows, unsigned key_size)
+// A long segment has its keys on the device, and two sides for the splits.
+static size_t estimate_scratch(struct engine *engine, const struct segments *segments,
+                               unsigned key_size)
 {
     size_t side = max_size(key_size, sizeof(uint32_t)) + sizeof(uint32_t);
-    return heap_owns_scratch(&vulkan_of(engine)->heap) ? 0 : rows->length * (key_size + 2 * side);
+    return heap_owns_scratch(&vulkan_of(engine)->heap) ? 0
+                                                       : segments->length * (key_size + 2 * side);
 }
 
 static void start(struct engine *engine, struct attempt *attempt)
@@ -303,7 +305,7 @@ static int64_t estimate_table(struct engine *engine, const struct query *query,
                               const struct account *account)
 {
     const struct vulkan_engine *vulkan = vulkan_of(engine);
-    size_t rows = rows_total(&query->rows), bytes = 0, rounds = 0;
+    size_t rows = segments_total(&query->segments), bytes = 0, rounds = 0;
     for (size_t i = 0; i < query->column_count; i++) {
         bytes += columns_bytes(query, &query->columns[i]);
         rounds += column_likely_parts(&query->columns[i], rows);
@@ -322,20 +324,19 @@ static void perform_piece(void *engine, struct attempt *attempt)
 }
 
 static struct sorter *open_sorter(struct engine *engine, const struct query *query,
-                                  struct account *account, const struct patience *patience)
+                                  struct account *account, const struct cancel_token *token)
 {
     struct heap *heap = &vulkan_of(engine)->heap;
     size_t losses = heap_losses(heap); // first, or a device that is being rebuilt could be pinned
     if (!is_available(engine))
         return NULL;
     return device_sorter_open(
-        (struct workspace){heap, losses, perform_piece, engine, account, .patience = patience},
-        query);
+        (struct workspace){heap, losses, perform_piece, engine, account, .token = token}, query);
 }
 
 static void free_engine(struct vulkan_engine *vulkan)
 {
-    context_destroy(vulkan->context);
+    batcher_destroy(vulkan->batcher);
     heap_destroy(&vulkan->heap);
     free(vulkan);
 }

@@ -24,7 +24,7 @@ from report import Report, Result
 from support.daemon import BUILD, ROOT, Daemon
 from wire import race
 
-SECTIONS = ["arrays", "together", "http", "sizes", "tiny", "first", "peers", "copying"]
+SECTIONS = ["arrays", "together", "http", "sizes", "tiny", "first", "peers"]
 ROWS, ONE_ROW = "rows of 1,024", "one row"
 STABLE, DEFAULT = "numpy stable", "numpy default"
 PROCESSES = 8
@@ -116,10 +116,11 @@ class Bench:
         for shape, ordinary_aim, empty_aim in ((ROWS, 1, 1.3), (ONE_ROW, 0.9, 0.95)):
             keys = shaped(floats(self.count), shape)
             ordinary = partial(self.client.argsort, keys)
+            shared, out = shared_copy(self.client, keys), self.client.empty(keys.shape, "uint32")
             calls = {
                 "ordinary": ordinary,
-                "empty": partial(self.client.argsort, shared_copy(self.client, keys)),
-                **{f"{n} copying threads": tuned(ordinary, "COPY_THREADS", n) for n in (4, 8)},
+                "empty": partial(self.client.argsort, shared, out=out),
+                "from empty(), with no out": partial(self.client.argsort, shared),
                 **self.torch_calls(keys),
             }
             with self.counting() as jobs:
@@ -128,7 +129,7 @@ class Bench:
             staged, pinned = pop(speeds, STAGED), pop(speeds, PINNED)
             name = f"{keys.nbytes // MIB} MiB as {shape}"
             yield f"{name}, ordinary array", "Gkeys/s", ordinary, staged, ordinary_aim, speeds
-            yield f"{name}, from empty()", "Gkeys/s", empty, pinned, empty_aim, jobs
+            yield f"{name}, from and to empty()", "Gkeys/s", empty, pinned, empty_aim, jobs
 
     def together(self):
         with children(PROCESSES, callers.call_until_told, self.daemon.url, self.count) as pipes:
@@ -152,7 +153,6 @@ class Bench:
     def http(self):
         keys = shaped(floats(self.count), ROWS)
         calls = {"default": self.over_http(keys), "one connection": self.over_http(keys, 1)}
-        calls.update({f"{n} connections": self.over_http(keys, n) for n in (2, 4, 16)})
         speeds = scaled(speeds_apart(keys, calls, 0.15, 3), 1e9)
         name = f"{keys.nbytes // MIB} MiB as {ROWS}, {tuning.CONNECTIONS} connections"
         yield name, "Gkeys/s", speeds.pop("default"), pop(speeds, "one connection"), 3, speeds
@@ -224,31 +224,6 @@ class Bench:
                 self.report.say(
                     f"Against {name}, as {shape}, calling {verdict} 2^{last[name]}, the most tried"
                 )
-
-    def copying(self):
-        """The client's own step of putting a table in memory, with no daemon."""
-        import pyarrow as pa
-        from argsortd.body import Body
-        from argsortd.streams import body_of
-
-        def copy(table, memory):
-            body_of(table).copy_to(memory)
-
-        rng, count = np.random.default_rng(0), 10**7 >> self.shrink
-        cities = pa.array([f"city {number}" for number in range(1000)])
-        columns = {"city": cities.take(rng.integers(0, 1000, count)), "price": rng.random(count)}
-        for rows in (count, 65536, 8192):
-            # Read from a stream, each batch has buffers of its own, as if it came from a file.
-            batches = pa.table(columns).to_batches(rows)
-            stream = np.concatenate(body_of(pa.Table.from_batches(batches)).parts())
-            table = pa.ipc.open_stream(stream.data).read_all()
-            memory = np.zeros_like(stream)
-            copy(table, memory)
-            check(np.array_equal(memory, stream))
-            times = race([partial(copy, table, memory), partial(Body(stream).copy_to, memory)], 0.3)
-            ours, flat = (len(stream) / each / 1e9 for each in times)
-            name = f"a table of {len(stream) // MIB} MiB in {len(batches):,} batch(es)"
-            yield name, "GB/s", ours, {"parallel memcpy": flat}
 
 
 def main():

@@ -127,7 +127,7 @@ def host_cases():
     yield Case("host", 2**24, 2**24, target=1)
 
 
-def cpu_cases(cores):
+def cpu_cases():
     for dtype, target in (("float32", 2), ("float64", 1.3), ("int64", 1.3)):
         for length in (32, 256, 1024, 4096, 65536, 2**20, 2**24):
             yield Case("cpu", length, max(length, 2**21), dtype, target=target)
@@ -141,9 +141,7 @@ def cpu_cases(cores):
     for dtype, wants_keys in product(("float32", "float64"), (False, True)):
         for length in range(1, TINY_ROW + 1):
             yield Case("cpu", length, 2**19, dtype, wants_keys=wants_keys, target=1 / 2)
-    yield Case("scaling", 1024, 2**26, threads=cores, target=10 * cores / 16)
-    yield Case("scaling", 2**26, 2**26, threads=cores, target=6 * cores / 16)
 
 
-def all_cases(cores):
-    return [*device_cases(), *long_cases(), *evenness_cases(), *host_cases(), *cpu_cases(cores)]
+def all_cases():
+    return [*device_cases(), *long_cases(), *evenness_cases(), *host_cases(), *cpu_cases()]

@@ -1,9 +1,9 @@
 // The floor for service.py: the daemon's own listener, sending each body straight back from a
 // reused buffer. Usage: echo-server THREADS. It prints its address, and runs until it is killed.
 // The path /streaming copies as the daemon does a large body, past the cache.
+#include "core/base/numbers.h"
 #include "core/memory/copy.h"
-#include "core/numbers.h"
-#include "daemon/listener.h"
+#include "daemon/net/listener.h"
 
 #include <signal.h>
 #include <stdio.h>

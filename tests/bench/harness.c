@@ -1,9 +1,9 @@
 // The engines as a library for kernels.py: the daemon's planner, batcher and kernels, with no HTTP.
-#include "core/clock.h"
-#include "core/cpu/cpu.h"
-#include "core/machine.h"
-#include "core/numbers.h"
-#include "core/vulkan/trial.h"
+#include "core/base/clock.h"
+#include "core/base/machine.h"
+#include "core/base/numbers.h"
+#include "core/context.h"
+#include "core/vulkan/known_answers.h"
 
 #include <stdlib.h>
 
@@ -23,9 +23,9 @@ struct timing {
     size_t device_bytes; // of scratch
 };
 
-static struct pool *pool;
+static struct context context;
 static struct heap heap;
-static struct context *context;
+static struct batcher *batcher;
 static struct vulkan_counters counters;
 static struct error error;
 
@@ -47,18 +47,19 @@ EXPORTED const char *harness_instructions(void)
 // Returns the device's name, or NULL if there is only the CPU engine.
 EXPORTED const char *harness_open(const char *wanted, const char *cache_path)
 {
-    pool = pool_create(machine_memory("") / 2);
-    struct device_info devices[VULKAN_MOST_DEVICES];
+    if (!context_open(&context, harness_cores(), machine_memory("") / 2, &error))
+        return NULL;
+    struct device_info devices[VULKAN_MAX_DEVICES];
     const struct device_info *device = vulkan_choose(devices, vulkan_list(devices), wanted, &error);
     if (device && device->type == DEVICE_SOFTWARE && !wanted) {
         error_set(&error, ERROR_UNSUPPORTED, "%s is a software device", device->name);
     } else if (device) {
-        struct vulkan_options options = {*device,    pool,        workers_create(harness_cores()),
-                                         cache_path, 60 * SECOND, NULL};
+        struct vulkan_options options = {*device,    context.pool, context.threads,
+                                         cache_path, 60 * SECOND,  NULL};
         if (heap_create(&heap, &options, &counters))
-            context = trial_open_context(&options, &heap, &error);
+            batcher = known_answers_open_batcher(&options, &heap, &error);
     }
-    return context ? context->device.info.name : NULL;
+    return batcher ? batcher->device.info.name : NULL;
 }
 
 static void do_nothing(struct attempt *attempt)
@@ -74,7 +75,7 @@ static bool time_sorts(struct timing *timing, const struct sort *sort, struct en
         size_t busy = counters.busy_ns;
         if (cpu)
             cpu->methods->start(cpu, &attempt);
-        if (cpu ? attempt.outcome != OUTCOME_DONE : !context_perform(context, &attempt, &error))
+        if (cpu ? attempt.outcome != OUTCOME_DONE : !batcher_perform(batcher, &attempt, &error))
             return false;
         int64_t elapsed =
             timing->mode == ON_DEVICE ? (int64_t)(counters.busy_ns - busy) : clock_now() - start;
@@ -84,25 +85,26 @@ static bool time_sorts(struct timing *timing, const struct sort *sort, struct en
     return true;
 }
 
-// Host memory as if a caller had lent it, or it were importable. For ON_DEVICE, the planner finds
+// Host memory as if a caller had shared it, or it were importable. For ON_DEVICE, the planner finds
 // device memory there.
-struct loan {
+struct region {
     struct slab slab;
     struct buffer buffer;
 };
 
-static bool lend(struct loan *loan, const void *data, size_t size, enum mode mode)
+static bool share(struct region *region, const void *data, size_t size, enum mode mode)
 {
-    loan->slab = (struct slab){SLAB_LENT, (char *)data, .size = pool_capacity(max_size(size, MIB))};
-    loan->buffer = (struct buffer){&loan->slab, 0, loan->slab.size, .references = 1};
-    loan->slab.attachment = mode == ON_DEVICE
-                                ? memory_allocate(&context->device, MEMORY_DEVICE, loan->slab.size)
-                                : memory_import(&context->device, (char *)data, loan->slab.size);
-    return loan->slab.attachment || error_set(&error, ERROR_BUSY, "cannot allocate or import");
+    region->slab =
+        (struct slab){SLAB_SHARED, (char *)data, .size = pool_capacity(max_size(size, MIB))};
+    region->buffer = (struct buffer){&region->slab, 0, region->slab.size, .references = 1};
+    region->slab.attachment =
+        mode == ON_DEVICE ? memory_allocate(&batcher->device, MEMORY_DEVICE, region->slab.size)
+                          : memory_import(&batcher->device, (char *)data, region->slab.size);
+    return region->slab.attachment || error_set(&error, ERROR_BUSY, "cannot allocate or import");
 }
 
 // Between the host's bytes and the device memory that stands for them.
-static bool transfer(const struct loan *loan, const struct sort *sort, unsigned phase)
+static bool transfer(const struct region *region, const struct sort *sort, unsigned phase)
 {
     struct attempt attempt = {.sort = sort};
     struct piece *piece = attempt.piece = piece_create(0);
@@ -112,37 +114,40 @@ static bool transfer(const struct loan *loan, const struct sort *sort, unsigned 
     piece->last = true;
     piece_add_copy(
         piece, phase,
-        (struct copy_step){loan->slab.base, {0}, buffer_location(&loan->buffer), loan->slab.size});
-    return context_perform(context, &attempt, &error);
+        (struct copy_step){
+            region->slab.base, {0}, buffer_location(&region->buffer), region->slab.size});
+    return batcher_perform(batcher, &attempt, &error);
 }
 
-static bool time_with_loans(struct timing *timing, const struct sort *sort)
+static bool time_with_regions(struct timing *timing, const struct sort *sort)
 {
-    struct loan in = {0}, out = {0};
+    struct region in = {0}, out = {0};
     bool moves = timing->mode == ON_DEVICE;
-    bool timed = lend(&in, sort->keys, sort_input_bytes(sort), timing->mode) &&
-                 lend(&out, sort->results, sort_output_bytes(sort), timing->mode);
-    sort->account->lent[0] = &in.buffer;
-    sort->account->lent[1] = &out.buffer;
+    bool timed = share(&in, sort->keys, sort_input_bytes(sort), timing->mode) &&
+                 share(&out, sort->results, sort_output_bytes(sort), timing->mode);
+    sort->account->shared[0] = &in.buffer;
+    sort->account->shared[1] = &out.buffer;
     timed = timed &&
             (!moves || (transfer(&in, sort, PHASE_UPLOAD) && transfer(&out, sort, PHASE_UPLOAD))) &&
             time_sorts(timing, sort, NULL) && (!moves || transfer(&out, sort, PHASE_DOWNLOAD));
-    sort->account->lent[0] = sort->account->lent[1] = NULL;
-    memory_free(&context->device, in.slab.attachment);
-    memory_free(&context->device, out.slab.attachment);
+    sort->account->shared[0] = sort->account->shared[1] = NULL;
+    memory_free(&batcher->device, in.slab.attachment);
+    memory_free(&batcher->device, out.slab.attachment);
     return timed;
 }
 
 static bool take_timing(struct timing *timing, const struct sort *sort)
 {
     if (timing->mode == ON_CPU) {
-        struct cpu_engine cpu;
-        bool timed = time_sorts(timing, sort, cpu_open(&cpu, workers_create(timing->threads)));
-        workers_destroy(cpu.workers);
+        struct context own;
+        bool timed = context_open(&own, timing->threads, 0, &error) &&
+                     time_sorts(timing, sort, own.scheduler.cpu);
+        context_close(&own);
         return timed;
     }
     pool_trim(heap.scratch, 0);
-    return timing->mode == STAGED ? time_sorts(timing, sort, NULL) : time_with_loans(timing, sort);
+    return timing->mode == STAGED ? time_sorts(timing, sort, NULL)
+                                  : time_with_regions(timing, sort);
 }
 
 EXPORTED bool harness_time(struct timing *timing)
@@ -150,15 +155,15 @@ EXPORTED bool harness_time(struct timing *timing)
     enum dtype dtype = 0;
     while (strcmp(dtypes[dtype].name, timing->dtype) != 0)
         dtype++;
-    struct account account = {pool, .error = &error};
+    struct account account = {context.pool, .error = &error};
     struct sort sort = {.account = &account,
                         .code = key_code_of(dtype, (struct order){0}),
-                        .rows = rows_from_offsets(timing->offsets, timing->rows),
+                        .segments = segments_from_offsets(timing->offsets, timing->rows),
                         .wants_keys = timing->wants_keys};
     // A mebibyte is enough for a slab of one's own.
     void *keys = account_alloc(&account, max_size(sort_input_bytes(&sort), MIB));
     bool ran =
-        keys && rows_cut(&sort.rows, timing->limit, &account, &sort.kept) &&
+        keys && segments_cut(&sort.segments, timing->limit, &account, &sort.kept) &&
         (sort.results = account_alloc_zeroed(&account, max_size(sort_output_bytes(&sort), MIB)));
     if (ran) {
         sort.keys = memcpy(keys, timing->keys, sort_input_bytes(&sort));

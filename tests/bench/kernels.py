@@ -11,7 +11,7 @@ from cases import RAGGED, TINY_ROW, all_cases
 from contenders import Cub, Product, Torch, numpy_default, numpy_order
 from report import Report, Result
 
-GPU_SECTIONS, CPU_SECTIONS = ["device", "long", "patterns", "cliffs", "host"], ["cpu", "scaling"]
+GPU_SECTIONS, CPU_SECTIONS = ["device", "long", "patterns", "cliffs", "host"], ["cpu"]
 GPU_REPEATS, CPU_REPEATS = 12, 4
 
 
@@ -84,11 +84,6 @@ class Bench:
             return ours, {f"rows of {longer.length}": self.speed(longer, run)}, {}
         return ours, {"numpy, unstable": self.speed(case, numpy_default(case, CPU_REPEATS))}, {}
 
-    def scaling(self, case):
-        ours = self.speed(case, self.product.run(case, Product.ON_CPU, 2 * CPU_REPEATS))
-        alone = self.product.run(replace(case, threads=1), Product.ON_CPU, CPU_REPEATS)
-        return ours, {"one thread": self.speed(case, alone)}, {"threads": case.threads}
-
 
 def find_peer(report, name, make):
     try:
@@ -114,7 +109,7 @@ def main():
         report.say(f"Skipping the GPU sections: {product.error}")
     cub = find_peer(report, "CUB", lambda: Cub(options.build / "libcub.so"))
     bench = Bench(product, cub, find_peer(report, "torch", Torch))
-    for case in all_cases(product.cores):
+    for case in all_cases():
         if case.section in options.sections and (product.device or case.section in CPU_SECTIONS):
             case = case.shrunk(options.shrink)
             ours, peers, others = getattr(bench, case.section)(case)

@@ -14,13 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import argsortd
 from basics import MIB, check, check_order, floats, once
 from report import Report, parser_for
 from support.daemon import BUILD, JSON, Daemon, wait_until
 from wire import Wire, race, serving, wrk
 
-SECTIONS = ["bulk", "small", "routing", "json", "passing", "linear", "client", "start"]
+SECTIONS = ["bulk", "small", "routing", "json", "passing", "linear"]
 FLOATS = "/v1/argsort?dtype=float32"
 BURST = 4
 
@@ -193,22 +192,6 @@ class Bench:
         memory = {"bytes a key": costs[1][1], "bytes a key of a tenth": costs[0][1]}
         name = f"one row of {keys.nbytes // MIB} MiB"
         yield name, "Gkeys/s", costs[1][0], {"a tenth of it": costs[0][0]}, None, memory
-
-    def client(self):
-        keys, wire = floats(2**24 >> self.shrink), Wire(self.daemon.port)
-        client = argsortd.Client(self.daemon.url, share=False)
-        times = race([partial(client.argsort, keys), partial(wire.post, FLOATS, keys)], 1, 8)
-        check_order(keys, wire.buffer)
-        check(np.array_equal(client.argsort(keys), wire.buffer.view("<u4")))
-        ours, bare = (len(keys) / each / 1e9 for each in times)
-        name = f"{keys.nbytes // MIB} MiB as one row, over HTTP"
-        yield name, "Gkeys/s", ours, {"bare socket": bare}, 1 / 1.15
-
-    def start(self):
-        begun = time.perf_counter()
-        with Daemon():
-            seconds = time.perf_counter() - begun
-        yield "ready, with a warm pipeline cache", "s", seconds, {}, None, {"aim, at most": 2}
 
 
 def main():

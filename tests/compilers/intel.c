@@ -1,6 +1,6 @@
 // Preloaded, this answers for the kernel's i915 driver, so that Mesa finds the Intel GPU whose PCI
 // ID is $INTEL_GPU and compiles for it. Its memory is a sparse file, and nothing is ever executed.
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 
 #include <errno.h>
 #include <libdrm/i915_drm.h>

@@ -2,9 +2,9 @@
 // Compiles every kernel for a device of that family, as the daemon does, and prints what its driver
 // says each one spills. Fails if one spills more than MOST. Nothing is run, so the device need not
 // be real. The linker's wrappers ask for the statistics, so that the daemon has no hook for this.
-#include "core/machine.h"
-#include "core/numbers.h"
-#include "core/vulkan/pipelines.h"
+#include "core/base/machine.h"
+#include "core/base/numbers.h"
+#include "core/vulkan/device/pipelines.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,7 +79,7 @@ static bool count_spills(const struct device *device, const struct kernel *kerne
 static bool open_device(struct device *device, const char *family, size_t lanes,
                         struct error *error)
 {
-    struct device_info devices[VULKAN_MOST_DEVICES];
+    struct device_info devices[VULKAN_MAX_DEVICES];
     size_t count = vulkan_list(devices);
     for (const struct device_info *each = devices; each < devices + count; each++)
         if (strcmp(each->family->name, family) == 0 && each->lanes == lanes)
@@ -90,11 +90,11 @@ static bool open_device(struct device *device, const char *family, size_t lanes,
 static bool check(const struct device *device, size_t most, struct error *error)
 {
     static struct kernels kernels;
-    struct vulkan_options options = {.workers = workers_create(machine_cores(""))};
+    struct vulkan_options options = {.threads = thread_pool_create(machine_cores(""))};
     printf("%s (%s), with subgroups of %u\n", device->info.name, device->info.driver,
            device->info.lanes);
     kernels_shape(&kernels, device);
-    if (!options.workers)
+    if (!options.threads)
         return error_out_of_memory(error);
     if (!pipelines_create(&kernels, device, &options, error))
         return false;

@@ -9,7 +9,7 @@
 //   bad-import   it says that it can, and then fails to
 //   no-buffers   it has the extension for that, but not for buffers of our kind
 //   few-slots    it allows 32 allocations, and the process aborts if there are more
-//   unbacked     a lent memfd seems twice its size, so that its second half raises SIGBUS
+//   unbacked     a shared memfd seems twice its size, so that its second half raises SIGBUS
 //   no-memory    allocations of device memory fail
 //   no-device    creating the device fails
 //   lose-submit  the next submission reports the device lost (the file is then removed)
@@ -26,7 +26,7 @@
 //   stuck        and the teardown waits
 #include <stdint.h>
 
-#include "shaders/interface.h"
+#include "shaders/common/interface.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -42,12 +42,12 @@
 
 #define REAL(function) ((PFN_##function)dlsym(RTLD_NEXT, #function))
 
-enum { MOST_HELD = 8, MOST_ALLOCATIONS = 256, FEW_ALLOCATIONS = 32 };
+enum { MAX_HELD = 8, MAX_ALLOCATIONS = 256, FEW_ALLOCATIONS = 32 };
 
 static struct held {
     VkQueue queue;
     VkCommandBuffer commands;
-} held[MOST_HELD];
+} held[MAX_HELD];
 static size_t held_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -56,14 +56,14 @@ static struct allocation {
     void *host; // if it is imported or mapped
     size_t size;
     bool imported;
-} allocations[MOST_ALLOCATIONS];
+} allocations[MAX_ALLOCATIONS];
 static VkQueue last_queue;
 
 // Changes the record of `old`, which is null for a new one.
 static void record(VkDeviceMemory old, VkDeviceMemory memory, void *host, size_t size)
 {
     pthread_mutex_lock(&lock);
-    for (struct allocation *each = allocations; each < allocations + MOST_ALLOCATIONS; each++) {
+    for (struct allocation *each = allocations; each < allocations + MAX_ALLOCATIONS; each++) {
         if (each->memory == old) {
             *each = (struct allocation){memory, host, size ? size : each->size, host && !old};
             break;
@@ -90,7 +90,7 @@ static VkResult lose(void)
         return VK_ERROR_DEVICE_LOST;
     REAL(vkQueueWaitIdle)(last_queue);
     pthread_mutex_lock(&lock);
-    for (struct allocation *each = allocations; each < allocations + MOST_ALLOCATIONS; each++)
+    for (struct allocation *each = allocations; each < allocations + MAX_ALLOCATIONS; each++)
         for (size_t at = 0; each->host && at < each->size; at++)
             ((volatile char *)each->host)[at] = 0x5a;
     pthread_mutex_unlock(&lock);
@@ -100,7 +100,7 @@ static VkResult lose(void)
 static void stray(void)
 {
     pthread_mutex_lock(&lock);
-    for (struct allocation *each = allocations; each < allocations + MOST_ALLOCATIONS; each++)
+    for (struct allocation *each = allocations; each < allocations + MAX_ALLOCATIONS; each++)
         if (each->imported)
             *(volatile char *)each->host = 0x5a;
     pthread_mutex_unlock(&lock);
@@ -216,8 +216,8 @@ VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32
                                   const VkAllocationCallbacks *allocator, VkPipeline *pipelines)
 {
     uint32_t *constants = (uint32_t *)infos->stage.pSpecializationInfo->pData;
-    if (constants[GPU_CONSTANT_ROW] == 64 && is_set("miscompile", false))
-        constants[GPU_CONSTANT_ROW] = 32;
+    if (constants[GPU_CONSTANT_SEGMENT] == 64 && is_set("miscompile", false))
+        constants[GPU_CONSTANT_SEGMENT] = 32;
     return REAL(vkCreateComputePipelines)(device, cache, count, infos, allocator, pipelines);
 }
 
@@ -251,7 +251,7 @@ VkResult vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submit
     }
     if (!held_count && !is_set("hang", false))
         return REAL(vkQueueSubmit)(queue, count, submits, fence);
-    if (held_count == MOST_HELD)
+    if (held_count == MAX_HELD)
         abort();
     held[held_count++] = (struct held){queue, submits->pCommandBuffers[0]};
     return VK_SUCCESS;

@@ -2,17 +2,18 @@
 // is checked against the reference.
 // An input is a byte that picks the route and the framing, a query string, a newline and the body.
 // $FUZZ_TARGET names the format; for "options", two more lines give the content type and encoding.
-#include "api/codec.h"
-#include "api/text.h"
+#include "api/codec/codec.h"
+#include "api/exchange.h"
+#include "api/text/text.h"
+#include "core/base/numbers.h"
 #include "core/cpu/cpu.h"
-#include "core/numbers.h"
 #include "core/table/collation.h"
 #include "tests/support/reference.h"
 #include "tests/support/values.h"
 
 #include <stdlib.h>
 
-enum { LONGEST_LINE = 4096, MOST_KEYS = 20000 };
+enum { LONGEST_LINE = 4096, MAX_KEYS = 20000 };
 
 static const char *const targets[][2] = {
     {"json", "application/json"},
@@ -24,8 +25,7 @@ static const char *const targets[][2] = {
     {"options", NULL},
 };
 
-static struct cpu_engine cpu;
-static struct scheduler scheduler;
+static struct context context;
 static struct service service;
 static const char *content_type;
 
@@ -37,9 +37,9 @@ int LLVMFuzzerInitialize(void)
         if (++target == COUNT_OF(targets))
             abort();
     content_type = targets[target][1];
-    scheduler.workers = workers_create(1);
-    scheduler.cpu = cpu_open(&cpu, scheduler.workers);
-    service = (struct service){&scheduler, pool_create(64 * MIB), ENGINE_CPU, MIB, MOST_KEYS};
+    if (!context_open(&context, 1, 64 * MIB, &(struct error){0}))
+        abort();
+    service = (struct service){&context, ENGINE_CPU, MIB, MAX_KEYS};
     return 0;
 }
 
@@ -102,7 +102,7 @@ static int compare_numerals(const char *a, const char *b)
 // The reference sees only what was decoded, so a plain array of numbers is checked by its text too.
 static void check_numerals(const struct exchange *exchange)
 {
-    static const char *numerals[MOST_KEYS + 1];
+    static const char *numerals[MAX_KEYS + 1];
     const struct job *job = &exchange->job;
     const char *text = exchange->text.bytes;
     if (exchange->codec != &json_codec || exchange->options.count || !job->operation->primitive ||
@@ -112,7 +112,7 @@ static void check_numerals(const struct exchange *exchange)
     for (; text; text = strchr(text + 1, ','))
         numerals[count++] = text + 1;
     const uint32_t *order = job->answer.values;
-    for (size_t i = 1; i < rows_total(&job->answer.rows); i++)
+    for (size_t i = 1; i < segments_total(&job->answer.segments); i++)
         if (compare_numerals(numerals[order[i - 1]], numerals[order[i]]) > 0)
             abort();
 }
@@ -137,7 +137,7 @@ static bool collate_early(struct job *job)
 {
     for (size_t i = 0; i < job->query.column_count; i++) {
         const struct dictionary *dictionary = job->query.columns[i].dictionary;
-        if (dictionary && !collation_apply(&(struct query){.rows = {1, dictionary->size, NULL},
+        if (dictionary && !collation_apply(&(struct query){.segments = {1, dictionary->size, NULL},
                                                            .columns = dictionary->entries,
                                                            .column_count = 1},
                                            &job->schedule, &job->account))
@@ -152,18 +152,19 @@ static bool perform_and_check(struct exchange *exchange)
     // pandas.
     const struct answer *answer = &exchange->job.answer;
     if (answer->indexing || answer->nullable)
-        return job_perform(&exchange->job);
+        return job_run(&exchange->job);
     if (!collate_early(&exchange->job))
         return false;
     struct expectation expectation = reference_expect(&exchange->job);
-    if (!job_perform(&exchange->job)) {
+    if (!job_run(&exchange->job)) {
         free(expectation.results);
         check_refusal(&exchange->job, expectation.has_faults);
         return false;
     }
     // A value that points nowhere has no place in the order, but the answer keeps its length.
     if (reference_check(expectation, &exchange->job.answer) != SIZE_MAX &&
-        (!expectation.has_faults || rows_total(&exchange->job.answer.rows) != expectation.count))
+        (!expectation.has_faults ||
+         segments_total(&exchange->job.answer.segments) != expectation.count))
         abort();
     check_numerals(exchange);
     return true;
@@ -194,7 +195,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_error(&exchange.job.error);
     }
     exchange_close(&exchange);
-    if (pool_stats(service.pool).charged)
+    if (pool_stats(context.pool).charged)
         abort();
     return 0;
 }

@@ -82,9 +82,9 @@ static size_t write_results(struct reference *reference, uint32_t *order, char *
 {
     const struct job *job = reference->job;
     size_t written = 0, size = result_size(job);
-    for (size_t row = 0; row < job->query.rows.count; row++) {
-        size_t start = rows_start(&job->query.rows, row),
-               stop = rows_start(&job->query.rows, row + 1);
+    for (size_t row = 0; row < job->query.segments.count; row++) {
+        size_t start = segments_start(&job->query.segments, row),
+               stop = segments_start(&job->query.segments, row + 1);
         qsort_r(order + start, stop - start, sizeof *order, compare_positions, reference);
         for (size_t begin = start, end; begin < stop; begin = end) {
             end = end_of_tie(reference, job->query.group_count, order, begin, stop);
@@ -110,7 +110,7 @@ static size_t write_results(struct reference *reference, uint32_t *order, char *
 struct expectation reference_expect(const struct job *job)
 {
     const struct query *query = &job->query;
-    size_t total = rows_total(&query->rows), size = result_size(job);
+    size_t total = segments_total(&query->segments), size = result_size(job);
     struct reference reference = {
         job, calloc(total * query->column_count + 1, sizeof(struct value)), total};
     uint32_t *order = calloc(total + 1, sizeof *order);
@@ -130,7 +130,7 @@ struct expectation reference_expect(const struct job *job)
 
 size_t reference_check(struct expectation expectation, const struct answer *answer)
 {
-    size_t count = rows_total(&answer->rows), size = expectation.size, at = 0;
+    size_t count = segments_total(&answer->segments), size = expectation.size, at = 0;
     while (at < count && at < expectation.count && dtypes[answer->dtype].size == size &&
            memcmp((char *)answer->values + at * size, expectation.results + at * size, size) == 0)
         at++;

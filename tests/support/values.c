@@ -61,9 +61,9 @@ static struct value view_at(const struct chunk *chunk, size_t at)
 static struct value entry_at(const struct dictionary *dictionary, const struct chunk *chunk,
                              long double code)
 {
-    if (code < 0 || code >= chunk->dictionary_size)
+    if (code < 0 || code >= chunk->child_size)
         return (struct value){.kind = VALUE_FAULT};
-    struct value entry = value_at(dictionary->entries, chunk->dictionary_start + (size_t)code);
+    struct value entry = value_at(dictionary->entries, chunk->child_start + (size_t)code);
     return dictionary->ordered && entry.kind != VALUE_NULL
                ? (struct value){VALUE_NUMBER, .number = code}
                : entry;
@@ -72,10 +72,10 @@ static struct value entry_at(const struct dictionary *dictionary, const struct c
 struct value value_at(const struct column *column, size_t position)
 {
     size_t index = 0;
-    while (column->chunks && rows_start(&column->chunk_rows, index + 1) <= position)
+    while (column->chunks && segments_start(&column->chunk_segments, index + 1) <= position)
         index++;
     const struct chunk *chunk = column->chunks ? &column->chunks[index] : &column->only;
-    size_t at = chunk->skip + position - rows_start(&column->chunk_rows, index);
+    size_t at = chunk->skip + position - segments_start(&column->chunk_segments, index);
     if (column->layout == LAYOUT_NULL || (chunk->validity && !is_set(chunk->validity, at)))
         return (struct value){.kind = VALUE_NULL};
     enum dtype offsets = column->width == 8 ? DTYPE_INT64 : DTYPE_UINT32;

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_VALUES_H
 #define TESTS_SUPPORT_VALUES_H
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 struct value {
     enum { VALUE_NUMBER, VALUE_WIDE, VALUE_STRING, VALUE_NULL, VALUE_FAULT } kind;

@@ -1,6 +1,6 @@
 #include "tests/unit/columns.h"
 
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 
 enum { STEMS = 6, LONGEST_STRING = 300, STEM_BYTES = STEMS * LONGEST_STRING };
 
@@ -99,7 +99,7 @@ static struct column make_wide_column(struct job *job, size_t count)
 
 static struct column make_values(struct job *job, size_t count)
 {
-    enum layout layout = random_below(2) ? LAYOUT_NUMBERS : (enum layout)random_below(LAYOUTS);
+    enum layout layout = random_below(2) ? LAYOUT_NUMBERS : (enum layout)random_below(LAYOUT_LIST);
     enum dtype dtype = (enum dtype)random_below(DTYPE_COUNT);
     if (layout >= LAYOUT_FIXED_BYTES || dtype == DTYPE_STRING)
         return make_string_column(job, layout >= LAYOUT_FIXED_BYTES ? layout : LAYOUT_VIEWS, count);
@@ -129,7 +129,7 @@ static struct column make_codes(struct job *job, size_t count)
     char *codes = job_alloc(job, count * dtypes[dtype].size);
     for (size_t i = 0; i < count; i++)
         key_store(codes, dtypes[dtype].size, i, random_below(size));
-    return (struct column){dtype, .only = {codes, .dictionary_start = start, size},
+    return (struct column){dtype, .only = {codes, .child_start = start, size},
                            .dictionary = dictionary};
 }
 
@@ -147,7 +147,7 @@ static void cut_into_chunks(struct job *job, struct column *column, size_t count
         chunks[made].skip = at;
     }
     column->chunks = chunks;
-    column->chunk_rows = make_ragged(job, lengths, made);
+    column->chunk_segments = make_ragged(job, lengths, made);
 }
 
 struct column make_column(struct job *job, size_t count)

@@ -1,6 +1,6 @@
 // One seeded property suite, run on Vulkan and on the CPU with each instruction set.
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/suites.h"
 
@@ -10,7 +10,7 @@
 
 // On every device and on the CPU, size classes end at powers of two, and the tiles of long rows and
 // the levels of their scan at the tile's items times one.
-enum { LONGEST_POWER = 18, LEAST_KEYS = 3000 };
+enum { LONGEST_POWER = 18, MIN_KEYS = 3000 };
 
 static const enum dtype numeric[] = {DTYPE_FLOAT32,  DTYPE_INT64,  DTYPE_INT16, DTYPE_UINT8,
                                      DTYPE_FLOAT64,  DTYPE_INT32,  DTYPE_BOOL,  DTYPE_UINT64,
@@ -24,7 +24,7 @@ static void fill_column(struct job *job, enum dtype dtype, enum pattern pattern)
 {
     job->query.columns[0] = (struct column){
         dtype, random_order(),
-        .only.values = make_keys(job, dtype, pattern, rows_total(&job->query.rows))};
+        .only.values = make_keys(job, dtype, pattern, segments_total(&job->query.segments))};
     job->operation = &operations[random_below(3) ? OPERATION_ARGSORT : OPERATION_SORT];
     job_name_answer(job);
 }
@@ -34,7 +34,7 @@ static void check_rows(enum dtype dtype, enum pattern pattern, size_t count, siz
 {
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = (struct rows){count, length, NULL};
+    job.query.segments = (struct segments){count, length, NULL};
     job.query.limit = limit;
     fill_column(&job, dtype, pattern);
     job_check(&job);
@@ -45,7 +45,7 @@ static void check_each_side(size_t boundary)
 {
     random_seed(boundary);
     for (size_t length = boundary - 1; length <= boundary + 1; length++) {
-        size_t count = length < 20000 ? LEAST_KEYS / (length + 1) + 2 : 1;
+        size_t count = length < 20000 ? MIN_KEYS / (length + 1) + 2 : 1;
         check_rows(random_below(2) ? DTYPE_FLOAT32 : DTYPE_INT32, EXTREMES, count, length,
                    NO_LIMIT);
         check_rows(random_below(2) ? DTYPE_FLOAT64 : DTYPE_UINT64, EXTREMES, count, length,
@@ -102,7 +102,7 @@ START_TEST(ragged_rows)
         lengths[(size_t)_i * 31] = 280000;
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = make_ragged(&job, lengths, COUNT_OF(lengths));
+    job.query.segments = make_ragged(&job, lengths, COUNT_OF(lengths));
     job.query.limit = _i % 2 ? (size_t)1 << random_below(12) : NO_LIMIT;
     fill_column(&job, numeric[_i], EXTREMES);
     job_check(&job);
@@ -119,7 +119,7 @@ START_TEST(more_ragged_rows_than_one_list_holds)
     uint32_t *lengths = job_alloc(&job, COUNT * sizeof *lengths);
     for (size_t i = 0; i < COUNT; i++)
         lengths[i] = i > COUNT / 2 ? 0 : (uint32_t)random_below(4);
-    job.query.rows = make_ragged(&job, lengths, COUNT);
+    job.query.segments = make_ragged(&job, lengths, COUNT);
     fill_column(&job, DTYPE_INT16, FEW);
     job_check(&job);
     job_close(&job);
@@ -160,19 +160,19 @@ START_TEST(known_mistakes_in_each_size_class)
     for (size_t repeat = 1; repeat < 200000; repeat = repeat < 8192 ? repeat * 2 : repeat * 17) {
         struct job job;
         rig_job(&job, 1);
-        job.query.rows = (struct rows){1, mistake->count * repeat, NULL};
+        job.query.segments = (struct segments){1, mistake->count * repeat, NULL};
         unsigned size = dtypes[mistake->dtype].size;
-        void *keys = job_alloc(&job, job.query.rows.length * size);
-        for (size_t i = 0; i < job.query.rows.length; i++)
+        void *keys = job_alloc(&job, job.query.segments.length * size);
+        for (size_t i = 0; i < job.query.segments.length; i++)
             key_store(keys, size, i, mistake->bits[i / repeat]);
         job.query.columns[0] = (struct column){
             mistake->dtype, {.descending = mistake->descending}, .only.values = (const char *)keys};
         ck_assert(job_perform(&job));
         size_t wrong = 0;
-        for (size_t i = 0; i < job.query.rows.length; i++)
+        for (size_t i = 0; i < job.query.segments.length; i++)
             wrong += ((uint32_t *)job.answer.values)[i] !=
                      mistake->right[i / repeat] * repeat + i % repeat;
-        ck_assert_msg(!wrong, "%zu wrong in a row of %zu", wrong, job.query.rows.length);
+        ck_assert_msg(!wrong, "%zu wrong in a row of %zu", wrong, job.query.segments.length);
         job_close(&job);
     }
 }
@@ -184,7 +184,7 @@ START_TEST(one_key_out_of_order)
     static const size_t places[] = {1, 256, 257, LENGTH - 1};
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = (struct rows){1, LENGTH, NULL};
+    job.query.segments = (struct segments){1, LENGTH, NULL};
     uint32_t *keys = job_alloc(&job, LENGTH * sizeof *keys);
     for (uint32_t i = 0; i < LENGTH; i++)
         keys[i] = i == places[_i] ? 0 : i + 1;
@@ -217,8 +217,8 @@ START_TEST(neighbours_do_not_matter)
     pthread_t threads[JOBS];
     for (size_t i = 0; i < JOBS; i++) {
         rig_job(&together[i], 1);
-        together[i].query.rows =
-            (struct rows){1 + random_below(3), family_lengths[i % 4] + i, NULL};
+        together[i].query.segments =
+            (struct segments){1 + random_below(3), family_lengths[i % 4] + i, NULL};
         together[i].query.limit = i % 5 ? NO_LIMIT : i + 1;
         fill_column(&together[i], numeric[random_below(COUNT_OF(numeric))], EXTREMES);
     }
@@ -243,30 +243,29 @@ START_TEST(a_cancelled_job_fails_and_holds_nothing)
     random_seed(0);
     struct job job;
     rig_job(&job, 1);
-    static atomic_bool cancelled = true;
-    job.schedule.patience.cancelled = &cancelled;
-    job.query.rows = (struct rows){1, _i ? TUNE_CPU_CACHED * 2 : 100, NULL};
+    job.schedule.token = &(struct cancel_token){true};
+    job.query.segments = (struct segments){1, _i ? TUNE_CPU_CACHED * 2 : 100, NULL};
     fill_column(&job, DTYPE_INT32, RANDOM);
     ck_assert(!job_perform(&job));
     ck_assert_int_eq(job.error.code, ERROR_CANCELLED);
     job_close(&job);
-    ck_assert_uint_eq(pool_stats(rig.pool).charged, 0);
+    ck_assert_uint_eq(pool_stats(rig.context.pool).charged, 0);
 }
 END_TEST
 
 static void use_portable(void)
 {
-    rig.cpu.instructions = INSTRUCTIONS_PORTABLE;
+    rig.context.cpu.instructions = INSTRUCTIONS_PORTABLE;
 }
 
 static void use_avx2(void)
 {
-    rig.cpu.instructions = INSTRUCTIONS_AVX2;
+    rig.context.cpu.instructions = INSTRUCTIONS_AVX2;
 }
 
 static void use_avx512(void)
 {
-    rig.cpu.instructions = INSTRUCTIONS_AVX512;
+    rig.context.cpu.instructions = INSTRUCTIONS_AVX512;
 }
 
 static void add_case(Suite *suite, const char *name, SFun choose_engine)

@@ -1,8 +1,9 @@
-// Limits from control groups and affinity, the workers that keep to them, and why a GPU is missing.
-#include "core/machine.h"
-#include "core/numbers.h"
-#include "core/workers.h"
-#include "daemon/diagnosis.h"
+// Limits from control groups and affinity, the thread pool that keep to them, and why a GPU is
+// missing.
+#include "core/base/machine.h"
+#include "core/base/numbers.h"
+#include "core/vulkan/device/diagnosis.h"
+#include "daemon/service/workers.h"
 #include "tests/unit/suites.h"
 
 #include <ftw.h>

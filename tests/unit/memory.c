@@ -1,8 +1,8 @@
 // The pool, accounts and bodies.
-#include "api/body.h"
-#include "core/clock.h"
-#include "core/numbers.h"
-#include "core/workers.h"
+#include "api/codec/body.h"
+#include "core/base/clock.h"
+#include "core/base/numbers.h"
+#include "core/base/threads.h"
 #include "tests/unit/suites.h"
 
 #define LIMIT (64 * MIB)
@@ -10,12 +10,12 @@
 static struct pool *pool;
 static struct error error;
 static struct account account;
-static struct workers *workers;
+static struct thread_pool *threads;
 
 static void open_pool(void)
 {
     pool = pool_create(LIMIT);
-    workers = workers_create(2);
+    threads = thread_pool_create(2);
     error = (struct error){0};
     account = (struct account){pool, .error = &error};
 }
@@ -27,7 +27,7 @@ static void close_pool(void)
     pool_trim(pool, 0);
     ck_assert_uint_eq(pool_stats(pool).resident, 0);
     pool_destroy(pool);
-    workers_destroy(workers);
+    thread_pool_destroy(threads);
 }
 
 START_TEST(a_capacity_wastes_little)
@@ -86,7 +86,7 @@ END_TEST
 START_TEST(a_body_is_charged_as_it_arrives_and_is_not_copied_again)
 {
     static const char part[64 * KIB];
-    struct body body = {&account, workers, LIMIT, .expected = 32 * MIB};
+    struct body body = {&account, threads, LIMIT, .expected = 32 * MIB};
     ck_assert(body_append(&body, part, sizeof part));
     ck_assert_uint_le(pool_stats(pool).charged, 2 * MIB);
     while (body.size < body.expected)
@@ -101,7 +101,7 @@ END_TEST
 START_TEST(a_body_of_unknown_length_is_joined_in_order)
 {
     enum { COUNT = 1000000, LEAD = 12 };
-    struct body body = {&account,       workers, LIMIT,
+    struct body body = {&account,       threads, LIMIT,
                         LENGTH_UNKNOWN, LEAD,    .padding = sizeof(uint32_t)};
     for (uint32_t i = 1; i <= COUNT; i++)
         body_append(&body, (const char *)&i, 3);
@@ -142,7 +142,7 @@ START_TEST(a_streamed_body_is_whole_however_it_was_cut)
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)(i * i / 7);
     struct body body = {
-        &account, workers, LIMIT, sizeof bytes, .lead = (size_t)_i * 12, .kind = SLAB_IMPORTABLE};
+        &account, threads, LIMIT, sizeof bytes, .lead = (size_t)_i * 12, .kind = SLAB_IMPORTABLE};
     for (size_t at = 0, step = (size_t)_i * 67 + 1; at < sizeof bytes; at += step)
         body_append(&body, bytes + at, min_size(step, sizeof bytes - at));
     struct text whole;

@@ -1,7 +1,7 @@
 #include "tests/unit/rig.h"
 
-#include "core/clock.h"
-#include "core/numbers.h"
+#include "core/base/clock.h"
+#include "core/base/numbers.h"
 #include "core/vulkan/vulkan.h"
 #include "tests/support/reference.h"
 
@@ -19,9 +19,9 @@ static void report(bool fault, const char *message)
 
 void rig_open(void)
 {
-    rig = (struct rig){.pool = pool_create(8 * GIB), .engine = ENGINE_CPU};
-    rig.scheduler.workers = workers_create(3);
-    rig.scheduler.cpu = cpu_open(&rig.cpu, rig.scheduler.workers);
+    struct error error;
+    rig.engine = ENGINE_CPU;
+    ck_assert_msg(context_open(&rig.context, 3, 8 * GIB, &error), "%s", error.detail);
 }
 
 void rig_open_vulkan(void)
@@ -31,7 +31,7 @@ void rig_open_vulkan(void)
 
 void rig_open_vulkan_as(void (*change)(struct family *family))
 {
-    struct device_info devices[VULKAN_MOST_DEVICES];
+    struct device_info devices[VULKAN_MAX_DEVICES];
     struct error error;
     const struct device_info *device =
         vulkan_choose(devices, vulkan_list(devices), getenv("TEST_DEVICE"), &error);
@@ -39,23 +39,18 @@ void rig_open_vulkan_as(void (*change)(struct family *family))
     printf("Vulkan on %s, family %s, with subgroups of %u\n", device->name, device->family->name,
            device->lanes);
     static struct family family;
-    struct device_info info = *device;
     family = *device->family;
-    info.family = &family;
     if (change)
         change(&family);
-    rig.scheduler.device = vulkan_create(
-        &(struct vulkan_options){info, rig.pool, rig.scheduler.workers, NULL, 120 * SECOND, report},
-        &error);
-    ck_assert_msg(rig.scheduler.device, "%s", error.detail);
+    struct device_options options = {getenv("TEST_DEVICE"), true,   NULL,
+                                     120 * SECOND,          report, &family};
+    ck_assert_msg(context_open_device(&rig.context, &options, &error), "%s", error.detail);
     rig.engine = ENGINE_VULKAN;
 }
 
 void rig_close(void)
 {
-    vulkan_destroy(rig.scheduler.device);
-    workers_destroy(rig.scheduler.workers);
-    pool_destroy(rig.pool);
+    context_close(&rig.context);
 }
 
 void random_seed(uint64_t seed)
@@ -75,16 +70,11 @@ uint64_t random_next(void)
 
 void rig_job(struct job *job, size_t column_count)
 {
-    job_open(job, &operations[OPERATION_ARGSORT], &rig.scheduler, rig.pool);
+    job_open(job, &operations[OPERATION_ARGSORT], &rig.context);
     job->schedule.engine = rig.engine;
     job->query.column_count = column_count;
     job_name_answer(job);
     job->query.columns = job_alloc(job, column_count * sizeof *job->query.columns);
-}
-
-void job_close(struct job *job)
-{
-    account_close(&job->account);
 }
 
 void *job_alloc(struct job *job, size_t size)
@@ -126,12 +116,12 @@ const void *make_keys(struct job *job, enum dtype dtype, enum pattern pattern, s
     return keys;
 }
 
-struct rows make_ragged(struct job *job, const uint32_t *lengths, size_t count)
+struct segments make_ragged(struct job *job, const uint32_t *lengths, size_t count)
 {
     uint32_t *offsets = job_alloc(job, (count + 1) * sizeof *offsets);
     for (size_t i = 0; i < count; i++)
         offsets[i + 1] = offsets[i] + lengths[i];
-    return rows_from_offsets(offsets, count);
+    return segments_from_offsets(offsets, count);
 }
 
 struct order random_order(void)
@@ -145,13 +135,13 @@ void job_check(struct job *job)
     const struct query *query = &job->query;
     job_name_answer(job);
     struct expectation expectation = reference_expect(job);
-    size_t fallbacks = rig.scheduler.fallbacks;
-    ck_assert_msg(job_perform(job), "%s", job->error.detail);
-    ck_assert_uint_eq(rig.scheduler.fallbacks, fallbacks);
+    size_t fallbacks = rig.context.scheduler.fallbacks;
+    ck_assert_msg(job_run(job), "%s", job->error.detail);
+    ck_assert_uint_eq(rig.context.scheduler.fallbacks, fallbacks);
     ck_assert_int_eq(schedule_engine_used(&job->schedule), rig.engine);
     size_t wrong = reference_check(expectation, &job->answer);
     ck_assert_msg(wrong == SIZE_MAX,
                   "result %zu is wrong: %s, %s, %zu rows of up to %zu, limit %zu", wrong,
-                  job->operation->name, dtypes[query->columns[0].dtype].name, query->rows.count,
-                  query->rows.length, query->limit);
+                  job->operation->name, dtypes[query->columns[0].dtype].name, query->segments.count,
+                  query->segments.length, query->limit);
 }

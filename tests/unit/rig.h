@@ -4,12 +4,10 @@
 
 #include "core/cpu/cpu.h"
 #include "core/job.h"
-#include "core/vulkan/family.h"
+#include "core/vulkan/device/family.h"
 
 struct rig {
-    struct pool *pool;
-    struct cpu_engine cpu;
-    struct scheduler scheduler;
+    struct context context;
     enum engine_id engine;
 };
 
@@ -33,11 +31,10 @@ enum pattern { RANDOM, EXTREMES, FEW, NARROW, RISING, FALLING, EQUAL, SKEWED, PA
 
 // A job on the rig's engine, with room for its columns.
 void rig_job(struct job *job, size_t column_count);
-void job_close(struct job *job);
 void *job_alloc(struct job *job, size_t size);
 
 const void *make_keys(struct job *job, enum dtype dtype, enum pattern pattern, size_t count);
-struct rows make_ragged(struct job *job, const uint32_t *lengths, size_t count);
+struct segments make_ragged(struct job *job, const uint32_t *lengths, size_t count);
 struct order random_order(void);
 
 // Runs the job, and fails the test unless every result is what the reference gives.

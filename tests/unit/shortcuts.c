@@ -1,6 +1,6 @@
 // The CPU's two ways around its general method: tiny rows, and keys that move without indices.
-#include "core/numbers.h"
-#include "core/tuning.h"
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/suites.h"
 
@@ -16,15 +16,15 @@ static void check_and_close(struct job *job, size_t operation, enum dtype dtype,
     job_close(job);
 }
 
-static void check_rows(size_t operation, enum dtype dtype, enum pattern pattern, struct rows rows,
-                       size_t limit)
+static void check_rows(size_t operation, enum dtype dtype, enum pattern pattern,
+                       struct segments rows, size_t limit)
 {
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = rows;
+    job.query.segments = rows;
     job.query.limit = limit;
     check_and_close(&job, operation, dtype, random_order(),
-                    make_keys(&job, dtype, pattern, rows_total(&rows)));
+                    make_keys(&job, dtype, pattern, segments_total(&rows)));
 }
 
 START_TEST(tiny_rows_of_each_length)
@@ -34,8 +34,8 @@ START_TEST(tiny_rows_of_each_length)
     random_seed(length);
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
         size_t operation = i % 2 ? OPERATION_SORT : OPERATION_ARGSORT;
-        struct rows rows = {((size_t)2 * TUNE_CPU_TINY_KEYS + random_below(100)) / length, length,
-                            NULL};
+        struct segments rows = {((size_t)2 * TUNE_CPU_TINY_KEYS + random_below(100)) / length,
+                                length, NULL};
         check_rows(operation, sizes[i / 2], EXTREMES, rows, NO_LIMIT);
         check_rows(operation, sizes[i / 2], RANDOM, rows, random_below(length + 1));
     }
@@ -47,15 +47,15 @@ START_TEST(tiny_rows_among_empty_and_longer_ones)
     random_seed((uint64_t)_i);
     uint32_t lengths[600];
     for (size_t i = 0; i < COUNT_OF(lengths); i++)
-        lengths[i] =
-            (uint32_t)random_below(random_below(_i % 3 ? 4 : 200) ? TUNE_CPU_TINY_ROW + 1 : 100);
+        lengths[i] = (uint32_t)random_below(
+            random_below(_i % 3 ? 4 : 200) ? TUNE_CPU_TINY_SEGMENT + 1 : 100);
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = make_ragged(&job, lengths, COUNT_OF(lengths));
-    job.query.limit = _i / 2 % 2 ? 1 + random_below(TUNE_CPU_TINY_ROW) : NO_LIMIT;
+    job.query.segments = make_ragged(&job, lengths, COUNT_OF(lengths));
+    job.query.limit = _i / 2 % 2 ? 1 + random_below(TUNE_CPU_TINY_SEGMENT) : NO_LIMIT;
     enum dtype dtype = wide[(size_t)_i % COUNT_OF(wide)];
     check_and_close(&job, _i % 2 ? OPERATION_SORT : OPERATION_ARGSORT, dtype, random_order(),
-                    make_keys(&job, dtype, EXTREMES, rows_total(&job.query.rows)));
+                    make_keys(&job, dtype, EXTREMES, segments_total(&job.query.segments)));
 }
 END_TEST
 
@@ -66,7 +66,7 @@ START_TEST(sorted_keys_of_each_type_and_pattern)
     for (enum pattern pattern = 0; pattern < PATTERNS; pattern++) {
         for (size_t i = 0; i < COUNT_OF(lengths); i++) {
             size_t length = lengths[i] - 8 + random_below(17);
-            check_rows(OPERATION_SORT, wide[_i], pattern, (struct rows){2, length, NULL},
+            check_rows(OPERATION_SORT, wide[_i], pattern, (struct segments){2, length, NULL},
                        random_below(3) ? NO_LIMIT : random_below(length));
         }
     }
@@ -78,7 +78,7 @@ START_TEST(sorted_keys_of_a_long_row)
     random_seed((uint64_t)_i);
     size_t length = TUNE_CPU_CACHED + 1 + random_below(70000);
     check_rows(OPERATION_SORT, wide[random_below(COUNT_OF(wide))], (enum pattern)_i,
-               (struct rows){1, length, NULL}, _i % 3 ? NO_LIMIT : random_below(length));
+               (struct segments){1, length, NULL}, _i % 3 ? NO_LIMIT : random_below(length));
 }
 END_TEST
 
@@ -105,18 +105,18 @@ START_TEST(zeros_and_nans_keep_their_bits_and_their_order)
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         struct job job;
         rig_job(&job, 1);
-        job.query.rows = (struct rows){1, lengths[i] + random_below(16), NULL};
+        job.query.segments = (struct segments){1, lengths[i] + random_below(16), NULL};
         job.query.limit = random_below(2) ? NO_LIMIT : random_below(lengths[i]);
         size_t one_in = rarities[(i + (size_t)_i) % COUNT_OF(rarities)];
         check_and_close(&job, OPERATION_SORT, dtype, order,
-                        make_alike(&job, dtype, one_in, job.query.rows.length));
+                        make_alike(&job, dtype, one_in, job.query.segments.length));
     }
 }
 END_TEST
 
 void add_shortcut_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, tiny_rows_of_each_length, 1, TUNE_CPU_TINY_ROW + 2);
+    tcase_add_loop_test(tests, tiny_rows_of_each_length, 1, TUNE_CPU_TINY_SEGMENT + 2);
     tcase_add_loop_test(tests, tiny_rows_among_empty_and_longer_ones, 0, 12);
     tcase_add_loop_test(tests, sorted_keys_of_each_type_and_pattern, 0, COUNT_OF(wide));
     tcase_add_loop_test(tests, sorted_keys_of_a_long_row, 0, PATTERNS);

@@ -4,7 +4,7 @@
 #include <check.h>
 
 Suite *engines_suite(void);
-Suite *long_rows_suite(void);
+Suite *long_segments_suite(void);
 
 Suite *memory_suite(void);
 Suite *machine_suite(void);

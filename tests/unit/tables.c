@@ -1,11 +1,11 @@
 // Random tables against the reference: nulls, strings, several keys, groups, limits and ranks.
-#include "core/numbers.h"
+#include "core/base/numbers.h"
 #include "tests/unit/columns.h"
 #include "tests/unit/suites.h"
 
 static void check_some_operation(struct job *job)
 {
-    size_t size = rows_total(&job->query.rows);
+    size_t size = segments_total(&job->query.segments);
     if (random_below(3) == 0) {
         job->operation = &operations[OPERATION_RANK];
         job->query.ties = (enum ties)random_below(TIES_AVERAGE + 1);
@@ -20,16 +20,16 @@ static void check_table(size_t size)
 {
     struct job job;
     rig_job(&job, 1 + random_below(4));
-    job.query.rows = (struct rows){1, size, NULL};
+    job.query.segments = (struct segments){1, size, NULL};
     if (random_below(4) == 0) {
         uint32_t lengths[] = {0, (uint32_t)size / 3, 1, 0, (uint32_t)size / 2, 2, 0};
-        job.query.rows = random_below(3) ? make_ragged(&job, lengths, COUNT_OF(lengths))
-                                         : (struct rows){7, size / 7, NULL};
+        job.query.segments = random_below(3) ? make_ragged(&job, lengths, COUNT_OF(lengths))
+                                             : (struct segments){7, size / 7, NULL};
     } else if (random_below(2)) {
         job.query.group_count = random_below(job.query.column_count + 1);
     }
     for (size_t c = 0; c < job.query.column_count; c++)
-        job.query.columns[c] = make_column(&job, rows_total(&job.query.rows));
+        job.query.columns[c] = make_column(&job, segments_total(&job.query.segments));
     check_some_operation(&job);
 }
 
@@ -77,7 +77,7 @@ START_TEST(ranges_at_the_edges_of_words)
     for (unsigned bits = (unsigned)_i; bits <= 64; bits += 4) {
         struct job job;
         rig_job(&job, 2 + random_below(3));
-        job.query.rows = (struct rows){1, COUNT, NULL};
+        job.query.segments = (struct segments){1, COUNT, NULL};
         job.query.group_count = random_below(3) == 0;
         job.query.columns[0] = make_range(&job, COUNT, bits);
         for (size_t c = 1; c < job.query.column_count; c++) {
@@ -97,7 +97,7 @@ END_TEST
 
 static void fill_with_small_integers(struct job *job, size_t count, uint64_t bound)
 {
-    job->query.rows = (struct rows){1, count, NULL};
+    job->query.segments = (struct segments){1, count, NULL};
     for (size_t c = 0; c < job->query.column_count; c++) {
         uint64_t *keys = job_alloc(job, count * sizeof *keys);
         for (size_t i = 0; i < count; i++)
@@ -143,7 +143,7 @@ START_TEST(a_shared_prefix_is_skipped)
     enum { COUNT = 40, LENGTH = 1 << 20 };
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = (struct rows){1, COUNT, NULL};
+    job.query.segments = (struct segments){1, COUNT, NULL};
     char *bytes = memset(job_alloc(&job, LENGTH + COUNT), 'x', LENGTH);
     struct text *strings = job_alloc(&job, COUNT * sizeof *strings);
     for (size_t i = 0; i < COUNT; i++)
@@ -162,7 +162,7 @@ START_TEST(a_staircase_of_prefixes_takes_few_rounds)
     random_seed((uint64_t)_i);
     struct job job;
     rig_job(&job, 1);
-    job.query.rows = (struct rows){1, COUNT, NULL};
+    job.query.segments = (struct segments){1, COUNT, NULL};
     char *bytes = memset(job_alloc(&job, LENGTH + 1), 'a', LENGTH);
     bytes[LENGTH] = 'b';
     struct text *strings = job_alloc(&job, COUNT * sizeof *strings);

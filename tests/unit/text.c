@@ -1,7 +1,7 @@
 // Decimal numbers, and callers' text.
-#include "api/text.h"
-#include "api/decimal.h"
-#include "core/numbers.h"
+#include "api/text/text.h"
+#include "api/text/decimal.h"
+#include "core/base/numbers.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/suites.h"
 

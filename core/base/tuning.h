@@ -1,0 +1,91 @@
+// Every constant that was chosen by measurement. docs/performance.md names the hardware.
+// None affects a result.
+#ifndef CORE_BASE_TUNING_H
+#define CORE_BASE_TUNING_H
+
+enum {
+    // The CPU engine, in keys.
+    TUNE_CPU_FEW = 6,            // quicker to count than to pack
+    TUNE_CPU_TINY_SEGMENT = 16,  // segments up to this are sorted many at a time
+    TUNE_CPU_TINY_KEYS = 512,    // and this many of their keys
+    TUNE_CPU_SHORT_TIE = 12,     // ties that are quicker to insert than to pack again
+    TUNE_CPU_SHORT_SEGMENT = 64, // segments from a quarter of this up are quicker in straight code
+    TUNE_CPU_LEAF = 2048,        // the most keys that the SIMD network sorts whole
+    TUNE_CPU_BARE_LEAF = 1024,   // and the most that a quicksort leaves for it
+    TUNE_CPU_BUCKET = 256,       // what a split within the cache aims to leave for the network
+    TUNE_CPU_CACHED = 1 << 18,   // the longest segment that one thread sorts alone
+    TUNE_CPU_GRAIN = 1 << 15,    // the least work worth giving to another thread
+    TUNE_CPU_FAN_OUT = 512,      // buckets that a split of a long segment aims for
+    TUNE_CPU_PIECE = 256,        // what a sample sort aims to copy at a time
+    TUNE_CPU_SELECT_RATIO =
+        16, // a segment this many times its limit is filtered before it is sorted
+
+    // When a table's word is sorted before it is full, as core/table/rounds.c explains.
+    TUNE_TABLE_SPARE_BITS = 7,
+    TUNE_TABLE_SELECT_RATIO = 256,
+
+    // When a table is sample-selected for a few places, rather than sorted.
+    TUNE_SELECTION_MIN = 1 << 16,    // rows
+    TUNE_SELECTION_SAMPLE = 1 << 16, // at most
+    TUNE_SELECTION_RATIO = 3,        // of the rows to those that are kept, at least
+
+    // When strings that still tie are compared instead, as core/table/rounds.c explains.
+    TUNE_STRING_FEW = 1024,
+    TUNE_STRING_RUN = 1 << 16,
+    TUNE_STRING_PARTS = 8,
+    TUNE_STRING_MAX_PARTS = 64,
+
+    // The Vulkan kernels. Their shapes are in core/vulkan/device/family.c.
+    TUNE_NETWORK_LONGEST = 256, // keys; longer segments are sorted by radix
+    TUNE_MIN_OVERSAMPLING = 14, // keys sampled for each bucket, which bounds a split's fan-out
+    TUNE_ORDER_SAMPLE = 32,     // keys that tell whether a segment may be in order already
+    TUNE_SCAN_ITEMS = 16,
+    TUNE_TABLE_GROUPS = 1024, // the most that measure or walk, as each reads or writes summaries
+    TUNE_SELECT_RATIO = 4,    // a segment this many times its limit is selected from
+
+    // The Vulkan batcher.
+    TUNE_BATCH_NS = 1000000, // estimated work in a batch, and so the wait of a small job
+    TUNE_BATCHES_IN_FLIGHT = 2,
+    TUNE_SPARE_PIECES = 64,
+    TUNE_SPIN_NS = 4000000,      // how long a thread polls, which is quicker than being woken
+    TUNE_NAP_NS = 100000,        // and how long the engine then blocks, between looks for new jobs
+    TUNE_LOOKOUT_NS = 200000,    // how long it looks for new jobs before it sleeps
+    TUNE_DIRECT_BYTES = 1 << 18, // keys up to this are never worth copying to the device
+    TUNE_STAGING_BYTES = 16 << 20, // that one batch can take from the host and give back
+    TUNE_STAGED_MAX = 1 << 18,     // bytes of keys or results; more are imported
+    TUNE_COPY_GRAIN = 1 << 18,     // bytes of a copy, for each thread at a time
+    TUNE_OVERTAKING = 8,           // a large job is due this many times its length after it comes
+
+    // Costs, for sizing batches and for choosing an engine. Picoseconds unless named otherwise.
+    TUNE_BUS_BYTE_PS = 22,
+    TUNE_STAGING_BYTE_PS = 110,   // for one thread
+    TUNE_GPU_SEGMENT_BYTE_PS = 5, // a byte of key through a kernel that sorts whole segments
+    TUNE_GPU_COUNT_BYTE_PS = 1,   // and through the count of a split
+    TUNE_GPU_MOVE_BYTE_PS = 2,    // its scatter, or the sort of its buckets
+    TUNE_GPU_LONG_BYTE_PS = 2 * TUNE_GPU_COUNT_BYTE_PS + 3 * TUNE_GPU_MOVE_BYTE_PS,
+    TUNE_GPU_PASS_PS = 10,              // a key through one pass
+    TUNE_GPU_SPLIT_NS = 250000,         // the splits of a long segment, however short
+    TUNE_GPU_LISTED_SEGMENT_PS = 10000, // listing a ragged segment
+    TUNE_GPU_GATHER_PS = 30,            // a table's row that a kernel reads or moves
+    TUNE_GPU_WALK_PS = 5,               // or walks past
+    TUNE_GPU_ROUND_NS = 500000,         // a round of a table, however short
+    TUNE_GPU_COPY_BYTES = 1 << 16,      // that cross the bus in the time that starting a copy takes
+    TUNE_GPU_SCATTERED_BYTES = 2048,    // or that reading one row across it does
+    TUNE_GPU_TYPICAL_SEGMENT =
+        8192,                      // keys; the longest segment that estimates take to need no split
+    TUNE_GPU_HAND_OFF_NS = 120000, // from submitting a job to seeing it done
+    TUNE_SOFTWARE_SLOWNESS = 1000, // a software device's costs, until they are measured
+    TUNE_CPU_SHORT_KEY_PS = 4000,  // a key of a segment that the network sorts whole
+    TUNE_CPU_LONG_KEY_PS = 11000,
+    TUNE_CPU_HAND_OFF_NS = 200000,
+    TUNE_COLLATE_KEY_NS = 100,    // making a string's sort key,
+    TUNE_COLLATE_BYTE_NS = 22,    // and each byte of the string
+    TUNE_CALLER_CORES = 2,        // that one caller's transfers keep busy
+    TUNE_TABLE_KEY_PS = 20000,    // a number in a table; each further part of a string, twice
+    TUNE_SELECTION_KEY_PS = 3000, // a number through a sample select; a string, three times
+    TUNE_INLINE_NS = 400000,      // work up to this is done on the thread that received it
+    TUNE_INLINE_TEXT = 32 * 1024, // and so is parsing this much text
+    TUNE_INLINE_BYTES = 1 << 20,  // or one pass over this many bytes
+};
+
+#endif

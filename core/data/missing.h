@@ -1,0 +1,21 @@
+// Keys that have no value: nulls, NaNs and NaTs.
+#ifndef CORE_DATA_MISSING_H
+#define CORE_DATA_MISSING_H
+
+#include "core/data/column.h"
+
+// The first part of a column's NaNs, if it can have any.
+struct missing {
+    bool has_nan;
+    uint64_t nan;
+};
+
+// A dictionary's NaNs are missing only if it was ranked with them as nulls.
+struct missing column_missing(const struct column *column);
+
+static inline bool parts_miss(const struct parts *parts, size_t i, struct missing missing)
+{
+    return parts->nulls[i] | (missing.has_nan & (parts->values[i] == missing.nan));
+}
+
+#endif

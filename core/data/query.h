@@ -1,0 +1,36 @@
+// What a job asks for: its keys, and how they are to be ordered.
+#ifndef CORE_DATA_QUERY_H
+#define CORE_DATA_QUERY_H
+
+#include "core/data/column.h"
+
+enum ties { TIES_ORDINAL, TIES_MIN, TIES_MAX, TIES_DENSE, TIES_AVERAGE };
+
+enum method { METHOD_LINEAR, METHOD_LOWER, METHOD_HIGHER, METHOD_NEAREST, METHOD_MIDPOINT };
+
+// Whether its quantile is one of the keys.
+static inline bool method_picks(enum method method)
+{
+    return method != METHOD_LINEAR && method != METHOD_MIDPOINT;
+}
+
+// An operation may add one column of its own.
+enum { QUERY_MAX_COLUMNS = 64, QUERY_MAX_QUANTILES = 1024 };
+
+struct query {
+    struct segments segments;
+    struct column *columns; // the most significant first
+    size_t column_count;
+    size_t group_count; // the first columns partition the table, which is then a single segment
+    size_t limit;
+    size_t offset; // results that are skipped before the limit counts
+    enum ties ties;
+    bool keeps_missing; // a row with a NaN or null key gets no rank
+    const double *quantiles;
+    size_t quantile_count;
+    enum method method;
+    bool picks_keys;    // quantiles have the key's dtype, and not float64; the method must pick
+    struct text source; // a block that most of the columns' buffers lie in, if there is one
+};
+
+#endif

@@ -1,0 +1,129 @@
+#include "core/vulkan/device/kernels.h"
+
+#include "core/base/numbers.h"
+#include "core/base/tuning.h"
+#include "shaders/common/interface.h"
+
+_Static_assert(MAX_KERNELS <= 64, "a set of kernels is a 64-bit mask");
+
+struct shaping {
+    struct kernels *kernels;
+    const struct device *device;
+    unsigned key_words;
+};
+
+// In 32-bit words, and enough. A count takes its scatter's shape.
+static size_t shared_size(const struct shaping *shaping, enum shader shader,
+                          struct workgroup_shape shape)
+{
+    size_t tile = (size_t)shape.subgroups * shaping->device->info.lanes * shape.items;
+    if (shader == SHADER_RADIX || shader == SHADER_COUNT || shader == SHADER_SCATTER ||
+        shader == SHADER_PASS_COUNT || shader == SHADER_PASS_SCATTER)
+        return max_size(tile, (size_t)shape.subgroups * GPU_RADIX) + GPU_RADIX + shape.subgroups;
+    if (shader == SHADER_SAMPLE || shader == SHADER_BUCKET)
+        return 3 * (tile + tile / GPU_FEW + 4) + 2UL * GPU_RADIX + shape.subgroups;
+    return 0;
+}
+
+// Halves the subgroups until the device can run them.
+static struct workgroup_shape fit(const struct shaping *shaping, enum shader shader,
+                                  struct workgroup_shape shape)
+{
+    const struct device *device = shaping->device;
+    while (shape.subgroups * device->info.lanes > device->max_threads ||
+           shared_size(shaping, shader, shape) * sizeof(uint32_t) >
+               device->limits.maxComputeSharedMemorySize)
+        shape.subgroups /= 2;
+    return shape;
+}
+
+static struct kernel *add(const struct shaping *shaping, enum shader shader,
+                          struct workgroup_shape shape)
+{
+    struct kernel *kernel = &shaping->kernels->all[shaping->kernels->count++];
+    shape = fit(shaping, shader, shape);
+    *kernel = (struct kernel){shader, shaping->key_words,
+                              shape.subgroups * shaping->device->info.lanes, .items = shape.items};
+    return kernel;
+}
+
+// For a shape whose threads matter more than its subgroups.
+static struct workgroup_shape widened(const struct device *device, struct workgroup_shape shape,
+                                      uint32_t lanes)
+{
+    shape.subgroups *= (uint32_t)divide_up(lanes, device->info.lanes);
+    return shape;
+}
+
+static void shape_segments(const struct shaping *shaping, struct kernel_set *set)
+{
+    const struct device *device = shaping->device;
+    const struct family *family = device->info.family;
+    set->segments = &shaping->kernels->all[shaping->kernels->count];
+    for (uint32_t segment = 8; segment <= TUNE_NETWORK_LONGEST; segment *= 2) {
+        struct workgroup_shape shape = widened(device, family->network, 32);
+        shape.items /= segment < TUNE_NETWORK_LONGEST ? 2 : 1;
+        add(shaping, SHADER_NETWORK, shape)->segment = segment;
+    }
+    struct workgroup_shape shape = family->radix;
+    uint32_t most = fit(shaping, SHADER_RADIX, shape).subgroups;
+    for (shape.subgroups = 1; shape.subgroups <= most; shape.subgroups *= 2) {
+        uint32_t segment = shape.subgroups * device->info.lanes * shape.items;
+        if (segment > TUNE_NETWORK_LONGEST)
+            add(shaping, SHADER_RADIX, shape)->segment = segment;
+    }
+    set->segment_classes =
+        (size_t)(&shaping->kernels->all[shaping->kernels->count] - set->segments);
+}
+
+static void shape_set(const struct shaping *shaping, const struct kernel *scan)
+{
+    const struct device *device = shaping->device;
+    const struct family *family = device->info.family;
+    struct kernel_set *set = &shaping->kernels->sets[shaping->key_words - 1];
+    shape_segments(shaping, set);
+
+    set->sample = add(shaping, SHADER_SAMPLE, family->bucket);
+    set->count = add(shaping, SHADER_COUNT, family->split);
+    set->scan = scan;
+    set->divide = add(shaping, SHADER_DIVIDE,
+                      (struct workgroup_shape){GPU_RADIX / device->info.lanes, .items = 1});
+    set->scatter = add(shaping, SHADER_SCATTER, family->split);
+    set->bucket = add(shaping, SHADER_BUCKET, family->bucket);
+    set->fan_out =
+        (uint32_t)min_size(family->fan_out, kernel_tile(set->sample) / TUNE_MIN_OVERSAMPLING);
+    set->bucket_size = kernel_tile(set->bucket) * family->bucket_fill / 100;
+
+    // With narrow subgroups, a tile must still be longer than the segments that go to the network.
+    set->select_small = add(shaping, SHADER_SELECT, widened(device, family->select_small, 16));
+    set->select_large = add(shaping, SHADER_SELECT, widened(device, family->select_large, 16));
+}
+
+static struct pass_kernels shape_pass(const struct shaping *shaping, struct workgroup_shape digits,
+                                      bool watches)
+{
+    struct workgroup_shape tile = shaping->device->info.family->pass;
+    struct kernel *count = add(shaping, SHADER_PASS_COUNT, tile);
+    struct kernel *scan = add(shaping, SHADER_PASS_SCAN, digits);
+    struct kernel *scatter = add(shaping, SHADER_PASS_SCATTER, tile);
+    count->watches = scan->watches = scatter->watches = watches;
+    return (struct pass_kernels){count, scan, scatter};
+}
+
+void kernels_shape(struct kernels *kernels, const struct device *device)
+{
+    struct shaping shaping = {kernels, device, 1};
+    struct workgroup_shape digits = {GPU_RADIX / device->info.lanes, TUNE_SCAN_ITEMS};
+    const struct kernel *scan = add(&shaping, SHADER_SCAN, digits);
+    shape_set(&shaping, scan);
+    shape_set(&(struct shaping){kernels, device, 2}, scan);
+
+    kernels->pass = shape_pass(&shaping, digits, false);
+    kernels->watching_pass = shape_pass(&shaping, digits, true);
+
+    struct workgroup_shape table = device->info.family->table, each = {table.subgroups, .items = 1};
+    kernels->measure = add(&shaping, SHADER_MEASURE, table);
+    kernels->pack = add(&shaping, SHADER_PACK, each);
+    kernels->mark = add(&shaping, SHADER_MARK, each);
+    kernels->walk = add(&shaping, SHADER_WALK, table);
+}

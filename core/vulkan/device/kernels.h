@@ -1,0 +1,84 @@
+// The compute pipelines, in shapes derived from the device's limits.
+#ifndef CORE_VULKAN_DEVICE_KERNELS_H
+#define CORE_VULKAN_DEVICE_KERNELS_H
+
+#include "core/base/numbers.h"
+#include "core/vulkan/device/device.h"
+
+enum shader {
+    SHADER_NETWORK,
+    SHADER_RADIX,
+    SHADER_SAMPLE,
+    SHADER_COUNT,
+    SHADER_SCAN,
+    SHADER_DIVIDE,
+    SHADER_SCATTER,
+    SHADER_BUCKET,
+    SHADER_PASS_COUNT,
+    SHADER_PASS_SCAN,
+    SHADER_PASS_SCATTER,
+    SHADER_SELECT,
+    SHADER_MEASURE,
+    SHADER_PACK,
+    SHADER_MARK,
+    SHADER_WALK,
+};
+
+enum { MAX_SEGMENT_KERNELS = 14, MAX_KERNELS = 2 * (MAX_SEGMENT_KERNELS + 7) + 11 };
+
+struct kernel {
+    enum shader shader;
+    unsigned key_words;
+    uint32_t threads, items;
+    uint32_t segment; // the longest that it sorts, if it sorts whole segments
+    bool watches;     // for segments in order, if it is a step of a pass
+    VkPipeline pipeline;
+};
+
+// The kernels for keys of one width.
+struct kernel_set {
+    const struct kernel *segments; // from the shortest segments to the longest
+    size_t segment_classes;
+    const struct kernel *sample, *count, *scan, *divide, *scatter, *bucket;
+    uint32_t fan_out, bucket_size; // that a split aims for: at most, and in the end
+    const struct kernel *select_small, *select_large;
+};
+
+// For keys of up to 32 bits.
+struct pass_kernels {
+    const struct kernel *count, *scan, *scatter;
+};
+
+struct kernels {
+    VkPipelineLayout layout;
+    struct kernel_set sets[2];                         // for keys of up to 32 bits, and of 64
+    struct pass_kernels pass, watching_pass;           // alike in shape
+    const struct kernel *measure, *pack, *mark, *walk; // for tables
+    struct kernel all[MAX_KERNELS];
+    size_t count;
+};
+
+// `kernels` starts zeroed, and may not move.
+void kernels_shape(struct kernels *kernels, const struct device *device);
+
+// The keys that one workgroup holds.
+static inline uint32_t kernel_tile(const struct kernel *kernel)
+{
+    return kernel->threads * kernel->items;
+}
+
+static inline uint32_t kernel_tiles(const struct kernel *kernel, size_t length)
+{
+    return (uint32_t)divide_up(length, kernel_tile(kernel));
+}
+
+// The index of the segment kernel for `length`, or their number if the segment is long.
+static inline size_t kernel_class(const struct kernel_set *set, size_t length)
+{
+    size_t kind = 0;
+    while (kind < set->segment_classes && set->segments[kind].segment < length)
+        kind++;
+    return kind;
+}
+
+#endif

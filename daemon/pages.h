@@ -1,9 +1,0 @@
-// The routes that describe the daemon rather than run a job.
-#ifndef DAEMON_PAGES_H
-#define DAEMON_PAGES_H
-
-#include "daemon/request.h"
-
-enum MHD_Result pages_reply(struct request *request);
-
-#endif

@@ -1,0 +1,14 @@
+// A memfd reserves no pages, so touching one can raise SIGBUS when memory is short. The handler
+// maps a stand-in over that part of the region and marks it, which fails only the jobs that use it.
+#ifndef DAEMON_SHM_BUS_ERRORS_H
+#define DAEMON_SHM_BUS_ERRORS_H
+
+#include "daemon/shm/regions.h"
+
+bool bus_errors_catch(struct regions *regions);
+
+// For a region of `size`. The memory is committed now, as there may be none when it is needed. Each
+// region has its own, or one caller could read another's keys in it.
+bool bus_errors_set_aside(struct stand_in *stand_in, size_t size);
+
+#endif

@@ -1,0 +1,20 @@
+// The twin of key_encode in core/data/keys.h. Integer operations only: GPUs may flush subnormals.
+// `word` is the type of a key's bits, and CODE has the members of a struct key_code.
+
+word encode_integer(word bits)
+{
+    return (min(bits, word(CODE.ceiling)) ^ word(CODE.flip)) + word(CODE.nan);
+}
+
+word encode_float(word bits)
+{
+    word sign = word(CODE.sign);
+    word magnitude = bits & (sign - 1);
+    word ordered = mix(bits | sign, sign - magnitude, bits >= sign);
+    return mix(ordered ^ word(CODE.flip), word(CODE.nan), magnitude > word(CODE.ceiling));
+}
+
+word encode(word bits)
+{
+    return CODE.sign != 0 ? encode_float(bits) : encode_integer(bits);
+}
