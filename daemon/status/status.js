@@ -3,29 +3,54 @@
 import { BYTES, COUNT, Chart, MICROSECONDS, element } from "./charts.js";
 
 const POLL_MILLISECONDS = 1000, PATIENCE_MILLISECONDS = 5000, MOST_SHOWN = 100_000;
-const ENGINES = ["vulkan", "cpu"];
 const STAGES = ["upload", "queue", "decode", "sort", "encode", "download"];
+const JOB_ROUTES = "/v1/(argsort|sort|rank|unique|quantile)";
+const REFUSALS = {
+  "busy (503)": "503",
+  "too large (413)": "413",
+  "denied (401, 403)": "401|403",
+  "other 4xx": "4(?!01|03|13|99)..", // 499 is a client that hung up
+};
 
 const byId = (id) => document.getElementById(id);
 const eachOf = (names, valueOf) => Object.fromEntries(names.map((name) => [name, valueOf(name)]));
+const enginesOf = (device) => (device ? ["cpu", "vulkan"] : ["cpu"]);
+const refusals = (statuses) => new RegExp(`^requests_total\\{route="${JOB_ROUTES}",status="(${statuses})"`);
+
+// Interpolates within a bucket, as Prometheus's histogram_quantile does. NaN if no job ended.
+function p99(stage, now, rate) {
+  const bucket = (bound) => rate(`stage_seconds_bucket{stage="${stage}",le="${bound}"}`);
+  const wanted = 0.99 * bucket("+Inf");
+  if (!(wanted > 0)) return NaN;
+  let lower = 0, below = 0;
+  for (const upper of now.bounds) {
+    const count = bucket(upper);
+    if (count >= wanted) return lower + (upper - lower) * (wanted - below) / (count - below);
+    [lower, below] = [Number(upper), count];
+  }
+  return lower;
+}
 
 // `now` gives a series' value, and `rate` its growth a second since the last poll.
+// A chart whose values are null is hidden.
 const charts = [
-  ["Jobs a second", COUNT, (now, rate) => ({
-    ...eachOf(ENGINES, (engine) => rate(`jobs_total{engine="${engine}"}`)),
-    busy: rate(/^requests_total\{route="\/v1\/.*status="503"/),
-  })],
-  ["Keys a second", COUNT, (now, rate) =>
-    eachOf(ENGINES, (engine) => rate(`keys_total{engine="${engine}"}`))],
+  ["Jobs a second", COUNT, (now, rate, device) =>
+    eachOf(enginesOf(device), (engine) => rate(`jobs_total{engine="${engine}"}`))],
+  ["Keys a second", COUNT, (now, rate, device) =>
+    eachOf(enginesOf(device), (engine) => rate(`keys_total{engine="${engine}"}`))],
+  ["Refusals a second", COUNT, (now, rate) =>
+    eachOf(Object.keys(REFUSALS), (kind) => rate(refusals(REFUSALS[kind])))],
+  ["p99 latency", MICROSECONDS, (now, rate) =>
+    eachOf(["total", "queue", "sort"], (stage) => 1e6 * p99(stage, now, rate))],
   ["Mean latency by stage", MICROSECONDS, (now, rate) => eachOf(STAGES, (stage) =>
     1e6 * rate(`stage_seconds_sum{stage="${stage}"}`) / rate(`stage_seconds_count{stage="${stage}"}`))],
-  ["Memory", BYTES, (now) => ({
+  ["Memory", BYTES, (now, rate, device) => ({
     jobs: now("memory_used_bytes"),
     "with pools": now("memory_resident_bytes"),
     shared: now("shared_bytes"),
-    device: now("vulkan_memory_bytes"),
+    ...(device && { device: now("vulkan_memory_bytes") }),
   })],
-  ["Jobs in a batch", COUNT, (now, rate) => ({
+  ["Jobs in a batch", COUNT, (now, rate, device) => device && ({
     mean: rate("vulkan_batch_jobs_sum") / rate("vulkan_batch_jobs_count"),
   })],
   ["Load", COUNT, (now) => ({
@@ -52,26 +77,34 @@ async function get(path) {
 }
 
 // A function that sums the series which have a name, or match a pattern.
+// Its `bounds` are the finite ones of the latency buckets, spelt as in their labels.
 function readMetrics(text) {
   const series = [...text.matchAll(/^argsortd_(.+) (\S+)$/gm)];
-  return (wanted) => series
+  const bounds = [...text.matchAll(/_bucket\{stage="total",le="(\d.*)"/g)].map(([, bound]) => bound);
+  const total = (wanted) => series
     .filter(([, name]) => (wanted instanceof RegExp ? wanted.test(name) : name === wanted))
     .reduce((sum, [, , value]) => sum + Number(value), 0);
+  return Object.assign(total, { bounds });
 }
 
-function showCharts(now) {
+function showCharts({ device }, now) {
   const seconds = performance.now() / 1000;
   const rate = (wanted) => {
     const growth = previous ? now(wanted) - previous.now(wanted) : NaN;
     return growth >= 0 ? growth / (seconds - previous.seconds) : NaN; // a restart resets counters
   };
-  for (const { chart, valuesOf } of charts) chart.add(seconds, valuesOf(now, rate));
+  for (const { chart, valuesOf } of charts) {
+    const values = valuesOf(now, rate, device);
+    chart.figure.hidden = !values;
+    if (values) chart.add(seconds, values);
+  }
   previous = { now, seconds };
 }
 
-function showFacts({ version, engine, device, cpu, limits }, now) {
+function showFacts({ version, engine, device, no_device: why, cpu, limits }, now) {
+  const none = why ? `none: ${why}` : "none";
   const facts = {
-    Device: device ? `${device.name} (${device.type}; ${device.driver})` : "none",
+    Device: device ? `${device.name} (${device.type}; ${device.driver})` : none,
     ...(device && {
       "Its health": `${device.available ? "working" : "lost"}; faults: ${now("vulkan_faults_total")}, ` +
         `jobs redone by the CPU: ${now("fallbacks_total")}`,
@@ -79,6 +112,7 @@ function showFacts({ version, engine, device, cpu, limits }, now) {
     Engine: `${engine}; CPU threads: ${cpu.threads} (${cpu.instructions})`,
     Memory: `${BYTES.format(limits.memory)} for jobs, ${BYTES.format(limits.max_shared)} to share`,
     Done: `${now(/^jobs_total/).toLocaleString("en")} jobs, ${COUNT.format(now(/^keys_total/))} keys`,
+    Refused: `${now(refusals(Object.values(REFUSALS).join("|"))).toLocaleString("en")} requests`,
   };
   byId("version").textContent = version;
   byId("facts").replaceChildren(...Object.entries(facts)
@@ -97,7 +131,7 @@ async function refresh() {
   const info = await (await get("/v1/info")).json();
   const now = readMetrics(await (await get("/metrics")).text());
   showFacts(info, now);
-  showCharts(now);
+  showCharts(info, now);
   if (trouble) showHealth(trouble);
   else if (info.device?.available === false) showHealth("ready, but the device is lost");
   else showHealth(now("reload_failing") ? "ready, but a token or certificate file is bad" : null);
@@ -146,7 +180,7 @@ async function tryRequest(event) {
   }
 }
 
-byId("charts").append(...charts.map(({ chart }) => chart.figure));
+byId("charts").append(...charts.map(({ chart }) => Object.assign(chart.figure, { hidden: true })));
 byId("unlock").addEventListener("submit", unlock);
 byId("try").addEventListener("submit", tryRequest);
 poll();

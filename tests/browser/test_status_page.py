@@ -1,5 +1,7 @@
 """The status page and CORS, in Chromium. `make test-browser` runs these."""
 
+import itertools
+import json
 import re
 import shutil
 
@@ -55,7 +57,8 @@ def test_the_charts_follow_the_work(page):
         for title, series in [
             ("Jobs a second", "vulkan"),
             ("Keys a second", "cpu"),
-            ("latency", "sort"),
+            ("Mean latency", "sort"),
+            ("p99 latency", "total"),
             ("Jobs in a batch", "mean"),
             ("Memory", "with pools"),
         ]:
@@ -73,6 +76,81 @@ def test_the_charts_follow_the_work(page):
         page.screenshot(path=BUILD / "status.png", full_page=True)
     expect(page.locator("#health")).to_contain_text("out of reach")
     assert all(each.startswith(daemon.url) for each in requested)
+
+
+def test_it_says_why_there_is_no_device(page):
+    with Daemon("--engine", "cpu") as daemon:
+        why = json.loads(daemon.call("GET", "/v1/info").body)["no_device"]
+        page.goto(daemon.url)
+        expect(page.locator("#facts dd").first).to_have_text(f"none: {why}")
+
+
+def test_that_reason_stays_text(page):
+    with Daemon("--engine", "cpu") as daemon:
+        info = json.loads(daemon.call("GET", "/v1/info").body) | {"no_device": MARKUP}
+        page.route("**/v1/info", lambda route: route.fulfill(json=info))
+        page.goto(daemon.url)
+        expect(page.locator("#facts dd").first).to_have_text(f"none: {MARKUP}")
+
+
+@pytest.mark.parametrize("engine, shown", [("cpu", False), ("vulkan", True)])
+def test_the_gpus_charts_need_a_device(page, engine, shown):
+    with Daemon("--engine", engine) as daemon:
+        page.goto(daemon.url)
+        expect(page.locator("figure", has_text="Jobs a second")).to_be_visible()
+        text = page.locator("#charts").inner_text()
+    assert [name in text for name in ("Jobs in a batch", "vulkan", "device")] == [shown] * 3
+
+
+def test_refused_jobs_are_counted_by_kind(page):
+    with Daemon("--engine", "cpu", "--max-body", "1K") as daemon:
+        page.goto(daemon.url)
+        expect(page.locator("#facts")).to_contain_text("Refused0 requests")
+        assert daemon.call("GET", "/nowhere").status == 404  # not a job
+        figure, sent = page.locator("figure", has_text="Refusals"), 0
+        for kind, status, body, options in [
+            ("busy (503)", 503, [1], {"engine": "vulkan"}),
+            ("too large (413)", 413, [1] * 1000, {}),
+            ("denied (401, 403)", 403, [1], {"headers": {"Origin": "https://other.example"}}),
+            ("other 4xx", 400, "[1,", {}),
+        ]:
+            for _ in range(300):
+                assert daemon.post("sort", body, **options).status == status
+                daemon.ok("sort", [2, 1])
+                sent += 1
+                rising = [
+                    each for each in figure.locator("li").all_inner_texts() if each[-2:] != " 0"
+                ]
+                if len(rising) == 1 and rising[0].startswith(kind):
+                    break
+                page.wait_for_timeout(100)
+            else:
+                pytest.fail(f"{kind} never rose alone: {figure.inner_text()}")
+        expect(page.locator("#facts")).to_contain_text(f"Refused{sent} requests")
+        page.screenshot(path=BUILD / "status-cpu.png", full_page=True)
+
+
+def test_p99_is_of_the_jobs_since_the_last_poll(page):
+    # Each stage's cumulative buckets grow by these at every poll, after a history of slow jobs.
+    growth = {"total": (50, 98, 100, 100), "queue": (0, 0, 0, 100), "sort": (0, 0, 0, 0)}
+    polls = itertools.count()
+
+    def metrics(route):
+        poll = next(polls)
+        lines = [
+            f'argsortd_stage_seconds_bucket{{stage="{stage}",le="{bound}"}} {old + poll * new}'
+            for stage, counts in growth.items()
+            for bound, old, new in zip(
+                ("1e-05", 0.001, 0.003, "+Inf"), (0, 0, 0, 9000), counts, strict=True
+            )
+        ]
+        route.fulfill(body="\n".join(lines))
+
+    page.route("**/metrics", metrics)
+    with Daemon("--engine", "cpu") as daemon:
+        page.goto(daemon.url)
+        legend = page.locator("figure", has_text="p99").locator("li")
+        expect(legend).to_have_text(["total 2 ms", "queue 3 ms", "sort \N{EN DASH}"])
 
 
 def test_names_and_replies_stay_text_and_a_loss_shows(page, tmp_path):
