@@ -3,8 +3,8 @@
 
 Each step runs for --seconds, at one level of --connections or at one --rate. With several formats,
 dtypes or shapes, requests are drawn from all their combinations. Progress goes to standard error.
-Needs numpy; --plot also needs matplotlib, and the arrow format pyarrow. Exits 1 on a wrong answer,
-and 2 if a step got no answer.
+Needs Linux and numpy; --plot also needs matplotlib, and the arrow format pyarrow. Exits 1 on a
+wrong answer, and 2 if a step got no answer.
 """
 
 import argparse
@@ -334,7 +334,8 @@ class Tally:
     keys: int = 0
     late: int = 0
     errors: Counter[str] = field(default_factory=Counter)
-    cpu: float = 0
+    cpu: float = 0  # cores that a process used; of several, the most
+    demand: float = 0  # likewise, with those that its threads waited for
 
     def add(self, other: "Tally") -> None:
         self.latencies += other.latencies
@@ -343,6 +344,21 @@ class Tally:
         self.late += other.late
         self.errors += other.errors
         self.cpu = max(self.cpu, other.cpu)
+        self.demand = max(self.demand, other.demand)
+
+    def is_bottleneck(self, daemon_seconds: float, takes_turns: bool) -> bool:
+        """`takes_turns`: each process has one connection, which is idle while the process works."""
+        if self.cpu > SATURATED or self.late > self.answered / 20:
+            return True
+        # On shared or rationed cores a process is saturated long before it has used a whole one.
+        # A saturated daemon keeps it off them too, but then accounts for most of the latency.
+        saturated = self.demand > (0.5 if takes_turns else SATURATED)
+        return saturated and daemon_seconds < sum(self.latencies) / 2
+
+
+def run_queue_seconds() -> float:
+    """How long this thread has waited for a core."""
+    return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
 
 
 @dataclass
@@ -386,9 +402,10 @@ class Portion:
             link.close()  # the first request tries again, and reports it
         return link
 
-    def drive(self, link: Link) -> Tally:
+    def drive(self, link: Link) -> tuple[Tally, float]:
         tally, end = Tally(), self.start + self.options.seconds
         time.sleep(max(0, self.start - time.monotonic()))
+        waited = run_queue_seconds()
         while (now := time.monotonic()) < end:
             due = self.start + next(self.schedule) if self.schedule else now
             if due >= end:
@@ -398,7 +415,7 @@ class Portion:
                 tally.late += time.monotonic() - due > LATE
             self.send(link, random.choice(self.jobs), due, tally)
         link.close()
-        return tally
+        return tally, run_queue_seconds() - waited
 
     def run(self, pipe: Connection) -> None:
         with ThreadPoolExecutor(self.connections) as threads:
@@ -408,9 +425,12 @@ class Portion:
 
         total, seconds, setup_cpu = Tally(), self.options.seconds, time.process_time()
         with ThreadPoolExecutor(self.connections) as threads:
-            for tally in threads.map(self.drive, links):
-                total.add(tally)
-        total.cpu = (time.process_time() - setup_cpu) / (time.monotonic() - self.start)
+            tallies, waits = zip(*threads.map(self.drive, links), strict=True)
+        elapsed = time.monotonic() - self.start
+        for tally in tallies:
+            total.add(tally)
+        total.cpu = (time.process_time() - setup_cpu) / elapsed
+        total.demand = total.cpu + sum(waits) / elapsed
         # Requests that fell due and were never sent have waited at least until now.
         for due in itertools.takewhile(lambda due: due < seconds, self.schedule or ()):
             total.latencies.append(seconds - due)
@@ -444,20 +464,24 @@ class Step:
         ]
         notes = [f"    {count} x {cause}" for cause, count in self.errors.items()]
         if self.load_is_bottleneck:
-            notes.append("    this script was the bottleneck: add --processes, or another machine")
+            advice = "give it cores of its own, and more --processes and --connections"
+            notes.append(f"    this script was the bottleneck: {advice}")
         return "\n".join(["".join(cells), *notes])
 
 
-def batch_counts(options: argparse.Namespace) -> Array:
-    """Jobs in batches, and batches, from /metrics. Zeros if that is out of reach."""
+def daemon_counts(options: argparse.Namespace) -> Array:
+    """Jobs in batches, batches, and jobs' seconds, from /metrics. Zeros if that is out of reach."""
     link = Link(options)
     try:
         text = link.call("/metrics")[1]
     except OSError:
         text = b""
     link.close()
-    found = re.findall(rb"^argsortd_vulkan_batch_jobs_(?:sum|count) (\d+)", text, re.MULTILINE)
-    return np.array([int(count) for count in found] or [0, 0])
+    # Not upload and download, which a slow client lengthens.
+    stages = rb'stage_seconds_sum\{stage="(?:queue|decode|sort|encode)"\}'
+    names = [rb"vulkan_batch_jobs_sum", rb"vulkan_batch_jobs_count", stages]
+    found = [re.findall(rb"^argsortd_%b (\S+)" % name, text, re.MULTILINE) for name in names]
+    return np.array([sum(map(float, values)) for values in found])
 
 
 class Progress:
@@ -495,7 +519,7 @@ def run_step(
 ) -> Step:
     context = multiprocessing.get_context("fork")
     count = min(options.processes, connections)
-    before, portions, pipes = batch_counts(options), [], []
+    before, portions, pipes = daemon_counts(options), [], []
     for number in range(count):
         schedule = itertools.count(number / rate, count / rate) if rate else None
         own = len(range(number, connections, count))
@@ -525,7 +549,7 @@ def run_step(
         finish = max(finish, time.monotonic())
         total.add(pipe.recv())
 
-    batched, batches = batch_counts(options) - before
+    batched, batches, daemon_seconds = daemon_counts(options) - before
     p50, p99 = np.percentile(total.latencies, [50, 99]) * 1e3 if total.latencies else (None, None)
     return Step(
         connections=connections,
@@ -536,7 +560,9 @@ def run_step(
         p99_ms=p99,
         errors=dict(total.errors),
         jobs_per_batch=float(batched / batches) if batches > 0 else None,
-        load_is_bottleneck=total.cpu > SATURATED or total.late > total.answered / 20,
+        load_is_bottleneck=total.is_bottleneck(
+            float(daemon_seconds), not rate and count == connections
+        ),
     )
 
 

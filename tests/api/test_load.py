@@ -1,6 +1,7 @@
 """deploy/load.py"""
 
 import io
+import itertools
 import json
 import os
 import pty
@@ -9,14 +10,14 @@ import subprocess
 import sys
 import termios
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from runpy import run_path
-from types import SimpleNamespace
+from importlib import import_module
 
 import numpy as np
 import pytest
 
-from support.daemon import ROOT, Daemon, free_port
+from support.daemon import ROOT, Daemon, free_port, wait_until
 from support.standin import relay, standin
 
 pytestmark = pytest.mark.client
@@ -36,7 +37,9 @@ def load(tmp_path):
 
 @pytest.fixture(scope="module")
 def script():
-    return SimpleNamespace(**run_path(str(ROOT / "deploy/load.py")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "deploy")
+        return import_module("load")
 
 
 @pytest.fixture
@@ -184,6 +187,60 @@ def test_latency_counts_from_the_scheduled_time(load):
     with standin(lambda _: (time.sleep(0.05), (200, bytes(4)))[1]) as url:
         _, (step,) = load(url, "--shape 1 --rate 100 --connections 1")
     assert step["p99_ms"] > 400 and any("unsent" in cause for cause in step["errors"])
+
+
+@pytest.mark.parametrize(
+    "cpu_used, demand, daemon_seconds, takes_turns, verdict",
+    [
+        pytest.param(0.9, 0.9, 9, False, True, id="a whole core"),
+        pytest.param(0.2, 1.1, 1, False, True, id="kept off the cores"),
+        pytest.param(0.2, 2.5, 9, False, False, id="kept off them by a saturated daemon"),
+        pytest.param(0.6, 0.6, 1, True, True, id="slower than the daemon, turn by turn"),
+        pytest.param(0.6, 0.6, 1, False, False, id="time to spare"),
+        pytest.param(0.1, 0.1, 1, True, False, id="a slow network"),
+    ],
+)
+def test_what_counts_as_the_bottleneck(
+    script, cpu_used, demand, daemon_seconds, takes_turns, verdict
+):
+    total = script.Tally()
+    total.add(script.Tally([5], answered=1, cpu=cpu_used, demand=demand))
+    total.add(script.Tally([5], answered=1))
+    assert total.is_bottleneck(daemon_seconds, takes_turns) is verdict
+
+
+@pytest.mark.parametrize("stage, verdict", [("upload", True), ("queue", False)])
+def test_a_step_that_waits_for_cores(script, monkeypatch, stage, verdict):
+    """The clocks are scripted: no CPU time, a long wait for a core, and a long stage."""
+    waits, sums = itertools.count(0, 1e6), itertools.count(0, 1e6)
+    monkeypatch.setattr(script, "run_queue_seconds", lambda: next(waits))
+    monkeypatch.setattr(time, "process_time", lambda: 0)
+
+    def metrics(_):
+        return 200, f'argsortd_stage_seconds_sum{{stage="{stage}"}} {next(sums)}\n'.encode()
+
+    with standin(lambda _: (200, bytes(4)), metrics) as url:
+        flags = f"--url {url} --shape 1 --seconds 0.7 --processes 2"
+        monkeypatch.setattr(sys, "argv", ["load.py", *flags.split()])
+        options, progress = script.parse_options(), script.Progress(io.StringIO(), "step", 1)
+        step = script.run_step(options, script.make_jobs(options), 4, None, progress)
+    assert not step.errors and step.load_is_bottleneck is verdict
+
+
+def test_the_wait_for_a_core_and_the_daemons_time_are_read(script, cpu, monkeypatch):
+    def contend(core):
+        os.sched_setaffinity(0, [core])
+        before = script.run_queue_seconds()
+        return wait_until(
+            lambda: np.sort(np.random.rand(10**6)).size and script.run_queue_seconds() - before
+        )
+
+    with ThreadPoolExecutor(2) as threads:
+        assert min(threads.map(contend, [min(os.sched_getaffinity(0))] * 2)) > 0
+
+    monkeypatch.setattr(sys, "argv", ["load.py", "--url", cpu.url])
+    cpu.ok("sort", list(range(1000)))
+    assert wait_until(lambda: script.daemon_counts(script.parse_options())[2]) > 0
 
 
 def test_a_wrong_answer_fails_the_run(load):
