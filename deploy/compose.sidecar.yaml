@@ -1,4 +1,4 @@
-# The daemon beside one application, which lends it memory:
+# The daemon beside one application, which shares memory with it:
 #   APPLICATION=YOUR-IMAGE docker compose -f deploy/compose.sidecar.yaml up
 name: argsortd-sidecar
 

@@ -1,4 +1,4 @@
-# The wire saturates a pod's cores long before its GPU, so CPU is the signal to scale on.
+# Network traffic saturates a pod's cores long before its GPU, so CPU is the signal to scale on.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

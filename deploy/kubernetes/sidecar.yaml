@@ -1,4 +1,4 @@
-# The daemon beside one application, which lends it memory. Needs Kubernetes 1.29.
+# The daemon beside one application, which shares memory with it. Needs Kubernetes 1.29.
 # A pod's containers have one network namespace, and sharing needs nothing more.
 apiVersion: v1
 kind: Pod
