@@ -1,4 +1,4 @@
-# make            builds build/argsortd, and names any package that is missing
+# make            builds the daemon and the library in build/, and names any package that is missing
 # make run        installs missing packages, builds and serves; flags go in ARGS
 # make test       installs missing packages and runs every test; needs no GPU
 # make bench      times the kernels beside their peers; flags go in ARGS
@@ -12,7 +12,8 @@ CFLAGS ?= -O3 -g
 VERSION_FILE := api/python/pyproject.toml
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' $(VERSION_FILE))
 
-LIBRARIES := libmicrohttpd gnutls libcjson vulkan zlib liblz4 libzstd icu-i18n icu-uc
+SONAME := libargsortd.so.1
+LIBRARIES := libmicrohttpd gnutls libcjson zlib liblz4 libzstd icu-i18n icu-uc
 ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -I. -isystem $(BUILD)/generated \
 	$(CFLAGS) $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
@@ -29,7 +30,8 @@ KERNELS := $(foreach set,$(INSTRUCTIONS),$(BUILD)/core/cpu/kernels-$(set)-32.o \
 	$(BUILD)/core/cpu/kernels-$(set)-64.o)
 
 CORE := $(filter-out %/cpu/kernels.o,$(call objects,core/*.c core/*/*.c core/*/*/*.c)) $(KERNELS)
-API := $(call objects,api/*.c api/*/*.c)
+LIBRARY := $(call objects,api/library/*.c)
+API := $(filter-out $(LIBRARY),$(call objects,api/*.c api/*/*.c))
 DAEMON := $(call objects,daemon/*.c daemon/*/*.c)
 SHADERS := $(basename $(notdir $(wildcard shaders/*/*.comp)))
 SPIRV := $(foreach name,$(SHADERS),$(BUILD)/generated/$(name)_1.h $(BUILD)/generated/$(name)_2.h)
@@ -37,7 +39,13 @@ SPIRV := $(foreach name,$(SHADERS),$(BUILD)/generated/$(name)_1.h $(BUILD)/gener
 .PHONY: all run install clean have-packages FORCE
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/argsortd
+all: $(BUILD)/argsortd $(BUILD)/libargsortd.so
+
+# It is never unloaded, as its threads and its fork handler could outlast that.
+$(BUILD)/libargsortd.so: LIBRARIES := zlib icu-i18n icu-uc
+$(BUILD)/libargsortd.so: $(LIBRARY) $(call objects,api/options/*.c api/text/*.c) $(CORE)
+	$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-z,defs
+	ln -sf $(@F) $(@D)/$(SONAME)
 
 $(BUILD)/argsortd: $(DAEMON) $(API) $(CORE)
 	$(LINK)
@@ -60,7 +68,7 @@ $(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels.c $(BUILD)/flags | h
 		-DINSTRUCTIONS=$(subst -, -DWORD_BITS=,$*) -MMD -MP -c -o $@ $<
 
 $(BUILD)/core/vulkan/device/pipelines.o: $(BUILD)/generated/spirv.h
-$(DAEMON): $(BUILD)/generated/build.h
+$(DAEMON) $(LIBRARY): $(BUILD)/generated/build.h
 $(BUILD)/daemon/http/assets.o: $(BUILD)/generated/openapi.json $(wildcard daemon/status/*)
 
 $(BUILD)/generated/build.h: $(VERSION_FILE)
@@ -87,6 +95,12 @@ run:
 
 install: all
 	install -D -m 755 $(BUILD)/argsortd $(DESTDIR)$(PREFIX)/bin/argsortd
+	install -D -m 644 $(BUILD)/libargsortd.so $(DESTDIR)$(PREFIX)/lib/$(SONAME)
+	ln -sf $(SONAME) $(DESTDIR)$(PREFIX)/lib/libargsortd.so
+	install -D -m 644 api/library/argsortd.h $(DESTDIR)$(PREFIX)/include/argsortd.h
+	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' api/library/argsortd.pc.in \
+		>$(DESTDIR)$(PREFIX)/lib/pkgconfig/argsortd.pc
 
 clean:
 	rm -rf $(BUILD)

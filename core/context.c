@@ -1,6 +1,7 @@
 #include "core/context.h"
 
 #include "core/vulkan/device/diagnosis.h"
+#include "core/vulkan/device/loader.h"
 
 bool context_open(struct context *context, size_t threads, size_t memory, struct error *error)
 {
@@ -8,12 +9,14 @@ bool context_open(struct context *context, size_t threads, size_t memory, struct
     context->scheduler.threads = context->threads;
     context->scheduler.cpu = cpu_open(&context->cpu, context->threads);
     return (context->pool && context->threads) ||
-           error_set(error, ERROR_BUSY, "there are too few threads or too little memory to start");
+           error_set(error, ERROR_BUSY, "there is too little memory to start");
 }
 
 bool context_open_device(struct context *context, const struct device_options *options,
                          struct error *error)
 {
+    if (!loader_open(error))
+        return false;
     struct device_info devices[VULKAN_MAX_DEVICES];
     size_t count = vulkan_list(devices);
     const struct device_info *device = vulkan_choose(devices, count, options->name, error);
@@ -31,9 +34,15 @@ bool context_open_device(struct context *context, const struct device_options *o
     return context_device(context) != NULL;
 }
 
+void context_stop(struct context *context)
+{
+    vulkan_destroy(atomic_exchange(&context->scheduler.device, NULL));
+    thread_pool_destroy(context->threads);
+    context->threads = NULL;
+}
+
 void context_close(struct context *context)
 {
-    vulkan_destroy(context_device(context));
-    thread_pool_destroy(context->threads);
+    context_stop(context);
     pool_destroy(context->pool);
 }

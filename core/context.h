@@ -30,7 +30,8 @@ bool context_open(struct context *context, size_t threads, size_t memory, struct
 bool context_open_device(struct context *context, const struct device_options *options,
                          struct error *error);
 
-// No job may be open.
+// No job may be open. The first leaves only the pool, whose private buffers may outlast the rest.
+void context_stop(struct context *context);
 void context_close(struct context *context);
 
 // NULL if there is none.

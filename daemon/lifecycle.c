@@ -114,7 +114,8 @@ bool server_start(struct server *server, struct error *error)
     server->regions.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (!context_open(&server->context, config->threads, config->memory, error))
         return false;
-    if (!(server->workers = workers_create(config->threads)) ||
+    if (!thread_pool_start(server->context.threads) ||
+        !(server->workers = workers_create(config->threads)) ||
         !(server->metrics = metrics_create()))
         return error_set(error, ERROR_BUSY,
                          "there are too few threads or too little memory to start");

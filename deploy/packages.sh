@@ -32,6 +32,7 @@ missing_for_test() {
     needs ca-certificates test -d /etc/ssl/certs
     needs curl command -v curl
     needs git command -v git
+    needs golang-go command -v go
     needs nodejs command -v node
     needs openssl command -v openssl
 }

@@ -82,7 +82,7 @@ $(BUILD)/argsortd-starved: $(BUILD)/tests/faults/starve.o $(DAEMON) $(API) $(COR
 	$(LINK) $(addprefix -Wl$(comma)--wrap=,$(ALLOCATORS))
 
 $(BUILD)/spills: $(BUILD)/tests/compilers/spills.o $(CORE)
-	$(LINK) -Wl,--wrap=vkCreateDevice,--wrap=vkCreateComputePipelines
+	$(LINK)
 
 $(BUILD)/libintel.so: tests/compilers/intel.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)

@@ -57,19 +57,29 @@ bool key_survey(struct stream *stream, const struct field *field, bool of_lists,
     return true;
 }
 
+// Keys count toward --max-keys. One that is shorter than it claims has an error of its own.
+static bool add_keys(struct stream *stream, struct chunks *chunks, const struct array *array,
+                     size_t skip, size_t length)
+{
+    return (length > array->length ||
+            codec_check_keys(stream->exchange, chunks_length(chunks) + length)) &&
+           stream_add_chunk(stream, chunks, array, skip, length);
+}
+
 static bool read_dictionary(struct reader *reader, const struct message *message)
 {
     struct stream *stream = reader->stream;
     struct chunks *entries = &reader->entries;
     bool repeated;
-    if (!edition_follow(&reader->edition, entries, message, reader->field->ordered, &repeated))
+    if (!edition_follow(&reader->edition, stream, entries, message, reader->field->ordered,
+                        &repeated))
         return false;
     if (repeated)
         return true;
     struct array array;
     return stream_array(stream, message, (struct preceding){0},
                         entries->type.layout == LAYOUT_VIEWS, &array) &&
-           chunks_add(entries, &array, 0, batch_length(&array));
+           add_keys(stream, entries, &array, 0, batch_length(&array));
 }
 
 // Adds a batch's lists, and says which of the items' array they cover.
@@ -118,7 +128,7 @@ static bool read_batch(struct reader *reader, const struct message *message)
         return false;
     size_t skip = 0, length = batch_length(&array);
     if ((reader->list && !read_lists(reader, message, &skip, &length)) ||
-        !chunks_add(chunks, &array, skip, length))
+        !add_keys(reader->stream, chunks, &array, skip, length))
         return false;
     if (!length)
         return true;
@@ -138,7 +148,7 @@ static bool describe_dictionary(const struct reader *reader, struct column *colu
                                       .ordered = reader->field->ordered};
     column->dictionary = dictionary;
     entries->order = column->order;
-    return chunks_describe(&reader->entries, entries);
+    return stream_describe_key(reader->stream, &reader->entries, entries);
 }
 
 static bool check_type(const struct reader *reader, struct column *column)
@@ -149,20 +159,14 @@ static bool check_type(const struct reader *reader, struct column *column)
     bool is_list = layout == LAYOUT_LIST || layout == LAYOUT_FIXED_LIST;
     if (stream->broken || (field->encoded && field->codes.layout != LAYOUT_NUMBERS))
         return stream_fail(stream, &stream->schema, "its dictionary's codes are not integers");
-    if (schema_is_opaque(field) || (reader->list && schema_is_opaque(reader->list)))
-        return error_invalid(stream->error,
-                             "column %s has type arrow.opaque, whose order is not known; cast it "
-                             "to the type that it stands for",
-                             quote(stream->subject).text);
-    if (layout == LAYOUT_UNKNOWN || is_list)
-        return error_invalid(stream->error, "column %s has type %s%s%s, which %s",
-                             quote(stream->subject).text, reader->list ? "list of " : "",
-                             field->encoded ? "dictionary of " : "", field->type.name,
-                             is_list && !reader->list && !field->encoded
-                                 ? "can be a key only by itself"
-                                 : "cannot be sorted");
-    return layout == LAYOUT_NULL ||
-           plan_match_dtype(&stream->exchange->job.error, column, field->type.dtype);
+    struct key_type key = {
+        field->type,
+        layout != LAYOUT_UNKNOWN && !is_list,
+        is_list,
+        reader->list,
+        field->encoded,
+        schema_is_opaque(field) || (reader->list && schema_is_opaque(reader->list))};
+    return plan_check_key(stream->error, quote(stream->subject).text, key, column);
 }
 
 static bool read_column(struct reader *reader, struct column *column)
@@ -170,8 +174,9 @@ static bool read_column(struct reader *reader, struct column *column)
     struct stream *stream = reader->stream;
     const struct field *field = reader->field;
     if (!check_type(reader, column) ||
-        !chunks_open(&reader->chunks, stream, field->encoded ? field->codes : field->type, true) ||
-        !chunks_open(&reader->entries, stream, field->type, true))
+        !chunks_open(&reader->chunks, &stream->arena,
+                     field->encoded ? field->codes : field->type) ||
+        !chunks_open(&reader->entries, &stream->arena, field->type))
         return false;
     for (struct message message = stream->schema; stream_next(stream, &message);) {
         if ((is_dictionary_of(field, &message) && !read_dictionary(reader, &message)) ||
@@ -187,7 +192,7 @@ static bool read_column(struct reader *reader, struct column *column)
     if (column > query->columns && length != query->segments.length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
     query->segments = (struct segments){1, length, NULL};
-    return chunks_describe(&reader->chunks, column) &&
+    return stream_describe_key(reader->stream, &reader->chunks, column) &&
            (!field->encoded || describe_dictionary(reader, column));
 }
 

@@ -4,13 +4,7 @@
 
 #include "api/arrow/format.h"
 #include "api/arrow/stream.h"
-
-struct type {
-    const char *name;
-    enum layout layout;
-    enum dtype dtype; // for wide integers, that of their top 64 bits
-    size_t width;     // of a value, a view or an offset; or the length of a fixed list
-};
+#include "core/data/chunks.h"
 
 struct field {
     struct flat table;

@@ -8,9 +8,7 @@
 #include <lz4frame.h>
 #include <zstd.h>
 
-#define ARENA_BLOCK (32 * KIB)
-
-enum { PAIR = 2 * sizeof(int64_t), ARENA_ALIGNMENT = 16, NOT_COMPRESSED = -1 };
+enum { PAIR = 2 * sizeof(int64_t), NOT_COMPRESSED = -1 };
 
 bool stream_fail(struct stream *stream, const struct message *message, const char *problem)
 {
@@ -106,7 +104,8 @@ static bool read_framing(struct stream *stream)
 
 bool stream_open(struct stream *stream, struct exchange *exchange, struct text bytes)
 {
-    *stream = (struct stream){exchange, &exchange->job.error, .bytes = bytes};
+    *stream = (struct stream){exchange, &exchange->job.error, .bytes = bytes,
+                              .arena.account = &exchange->job.account};
     if (text_starts_with(bytes, ARROW_MAGIC))
         return error_set(stream->error, ERROR_MISLABELLED,
                          "the body is an Arrow file (Feather), not an IPC stream; send it as %s",
@@ -138,7 +137,8 @@ static bool read_footer(struct stream *stream)
 
 bool stream_open_file(struct stream *stream, struct exchange *exchange, struct text bytes)
 {
-    *stream = (struct stream){exchange, &exchange->job.error, .bytes = bytes, .is_file = true};
+    *stream = (struct stream){exchange, &exchange->job.error, .bytes = bytes,
+                              .arena.account = &exchange->job.account, .is_file = true};
     if (text_starts_with(bytes, ARROW_MAGIC))
         return read_footer(stream) && read_framing(stream);
     if (stream_is_recognized(bytes))
@@ -170,21 +170,6 @@ void stream_close(struct stream *stream)
 bool stream_next(struct stream *stream, struct message *message)
 {
     return read_next(stream, message) && message->kind;
-}
-
-void *stream_alloc(struct stream *stream, size_t size)
-{
-    size = round_up(max_size(size, 1), ARENA_ALIGNMENT);
-    if (size > stream->arena_left) {
-        size_t block = max_size(size, max_size(ARENA_BLOCK, stream->allocated / 8));
-        if (!(stream->arena = account_alloc(&stream->exchange->job.account, block)))
-            return NULL;
-        stream->arena_left = block;
-    }
-    stream->allocated += size;
-    stream->arena_left -= size;
-    stream->arena += size;
-    return stream->arena - size;
 }
 
 static struct flat batch_of(const struct message *message)

@@ -5,6 +5,7 @@
 
 #include "api/arrow/flat.h"
 #include "api/codec/exchange_state.h"
+#include "core/memory/arena.h"
 
 struct message {
     size_t offset, next; // in the stream
@@ -27,8 +28,7 @@ struct stream {
 
     struct text subject; // the name of the column being read, for errors
     size_t unpacked;     // bytes decompressed so far
-    char *arena;         // there may be very many small buffers, so they share blocks
-    size_t arena_left, allocated;
+    struct arena arena;
     struct ZSTD_DCtx_s *zstd;
     struct LZ4F_dctx_s *lz4;
 };
@@ -59,7 +59,11 @@ bool stream_is_recognized(struct text bytes);
 bool stream_next(struct stream *stream, struct message *message);
 
 bool stream_fail(struct stream *stream, const struct message *message, const char *problem);
-void *stream_alloc(struct stream *stream, size_t size);
+
+static inline void *stream_alloc(struct stream *stream, size_t size)
+{
+    return arena_alloc(&stream->arena, size);
+}
 
 // `message` is a record batch or a dictionary.
 bool stream_array(struct stream *stream, const struct message *message, struct preceding preceding,

@@ -1,5 +1,6 @@
 #include "api/arrow/table.h"
 
+#include "api/codec/codec.h"
 #include "api/text/text.h"
 #include "core/base/numbers.h"
 
@@ -22,8 +23,8 @@ static bool open_values(struct table *table, struct node *node, const struct fie
     if (stream->broken || (type.layout != LAYOUT_STRUCT && children.count != is_list))
         return stream_fail(stream, &stream->schema, "its type has the wrong number of children");
 
-    *node = (struct node){stream->subject, field->table, .child_count = children.count};
-    if (!chunks_open(&node->chunks, stream, type, false) ||
+    *node = (struct node){table->name, .child_count = children.count};
+    if (!chunks_open(&node->chunks, &stream->arena, type) ||
         !(node->children = stream_alloc(stream, children.count * sizeof *node)))
         return false;
     for (size_t i = 0; i < children.count; i++)
@@ -38,17 +39,18 @@ static bool open_codes(struct table *table, struct node *node, const struct fiel
     struct stream *stream = table->stream;
     if (field->codes.layout != LAYOUT_NUMBERS)
         return stream_fail(stream, &stream->schema, "its dictionary's codes are not integers");
-    struct codebook *codebook = stream_alloc(stream, sizeof *codebook);
-    if (!codebook)
+    struct dictionaries *own = stream_alloc(stream, sizeof *own);
+    if (!own)
         return false;
-    *codebook = (struct codebook){field->dictionary, field->ordered, .used = codebook};
-    if (!open_values(table, &codebook->entries, field, depth))
+    *own = (struct dictionaries){
+        .column = stream->subject, field->dictionary, field->ordered, .used = own};
+    if (!open_values(table, &own->codebook.entries, field, depth))
         return false;
-    codebook->place = table->codebook_count++;
-    *table->codebooks_end = codebook;
-    table->codebooks_end = &codebook->next;
-    *node = (struct node){stream->subject, field->table, .codebook = codebook};
-    return chunks_open(&node->chunks, stream, field->codes, false);
+    own->place = table->dictionary_count++;
+    *table->dictionaries_end = own;
+    table->dictionaries_end = &own->next;
+    *node = (struct node){table->name, .codebook = &own->codebook};
+    return chunks_open(&node->chunks, &stream->arena, field->codes);
 }
 
 static bool open_field(struct table *table, struct node *node, struct flat field, unsigned depth)
@@ -65,24 +67,26 @@ static bool open_field(struct table *table, struct node *node, struct flat field
 
 static int compare_ids(const void *a, const void *b)
 {
-    int64_t x = (*(struct codebook *const *)a)->id, y = (*(struct codebook *const *)b)->id;
+    int64_t x = (*(struct dictionaries *const *)a)->id, y = (*(struct dictionaries *const *)b)->id;
     return (x > y) - (x < y);
 }
 
 static int compare_ids_then_places(const void *a, const void *b)
 {
-    size_t x = (*(struct codebook *const *)a)->place, y = (*(struct codebook *const *)b)->place;
+    size_t x = (*(struct dictionaries *const *)a)->place,
+           y = (*(struct dictionaries *const *)b)->place;
     int sign = compare_ids(a, b);
     return sign ? sign : (x > y) - (x < y);
 }
 
-static bool index_codebooks(struct table *table)
+static bool index_dictionaries(struct table *table)
 {
-    size_t count = table->codebook_count;
-    struct codebook **by_id = table->by_id = stream_alloc(table->stream, count * sizeof(void *));
+    size_t count = table->dictionary_count;
+    struct dictionaries **by_id = table->by_id =
+        stream_alloc(table->stream, count * sizeof(void *));
     if (!by_id)
         return false;
-    for (struct codebook *each = table->codebooks; each; each = each->next)
+    for (struct dictionaries *each = table->dictionaries; each; each = each->next)
         by_id[each->place] = each;
     qsort(by_id, count, sizeof(void *), compare_ids_then_places);
     for (size_t i = 1; i < count; i++)
@@ -93,16 +97,17 @@ static bool index_codebooks(struct table *table)
 
 bool table_open(struct table *table, struct stream *stream, const struct schema *schema)
 {
-    *table = (struct table){stream, .column_count = schema->count};
-    table->codebooks_end = &table->codebooks;
+    *table = (struct table){stream, .schema = *schema};
+    table->dictionaries_end = &table->dictionaries;
     if (!(table->columns = stream_alloc(stream, schema->count * sizeof *table->columns)))
         return false;
     for (size_t i = 0; i < schema->count; i++) {
         stream->subject = schema->names[i];
-        if (!open_field(table, &table->columns[i], schema->fields[i].table, 0))
+        if (!(table->name = stream_quote_subject(stream)) ||
+            !open_field(table, &table->columns[i], schema->fields[i].table, 0))
             return false;
     }
-    return index_codebooks(table);
+    return index_dictionaries(table);
 }
 
 size_t table_survey(const struct table *table)
@@ -131,14 +136,13 @@ static bool read_array(struct cursor *cursor, struct node *node, size_t length)
     struct preceding *preceding = &cursor->preceding;
     enum layout layout = chunks->type.layout;
     struct array array;
-    cursor->stream->subject = node->column;
     if (!stream_array(cursor->stream, cursor->message, *preceding, layout == LAYOUT_VIEWS, &array))
         return false;
     preceding->node++;
-    preceding->buffer += node_buffer_count(node) + array.variadic_count;
+    preceding->buffer += layout_buffer_count(layout) + array.variadic_count;
     preceding->views_counted = preceding->views += layout == LAYOUT_VIEWS;
     length = length == OWN_LENGTH ? array.length : length;
-    if (!chunks_add(chunks, &array, 0, length))
+    if (!stream_add_chunk(cursor->stream, chunks, &array, 0, length))
         return false;
 
     const struct chunks *reached = node->child_count ? &node->children->chunks : chunks;
@@ -148,14 +152,15 @@ static bool read_array(struct cursor *cursor, struct node *node, size_t length)
         if (!read_array(cursor, &node->children[i], layout == LAYOUT_LIST ? OWN_LENGTH : inner))
             return false;
     if (node->codebook) {
-        reached = &node->codebook->used->entries.chunks;
-        start = node->codebook->used->edition.start;
+        struct dictionaries *used = ((struct dictionaries *)node->codebook)->used;
+        node->codebook = &used->codebook;
+        reached = &used->codebook.entries.chunks;
+        start = used->edition.start;
     }
     if (length) {
         struct chunk *chunk = &chunks->items[chunks->count - 1];
         chunk->child_start = start;
         chunk->child_size = chunks_length(reached) - start;
-        node->has_nulls |= chunk->validity != NULL;
     }
     return true;
 }
@@ -169,41 +174,39 @@ static bool read_batch(struct table *table, const struct message *message)
 {
     struct cursor cursor = {table->stream, message, {0}};
     size_t length = length_of(message->header);
-    for (size_t i = 0; i < table->column_count; i++)
+    for (size_t i = 0; i < table->schema.count; i++) {
+        table->stream->subject = table->schema.names[i];
         if (!read_array(&cursor, &table->columns[i], length))
             return false;
+    }
     table->length += length;
     return true;
 }
 
 static bool read_dictionary(struct table *table, const struct message *message)
 {
-    struct codebook *wanted =
-        &(struct codebook){.id = flat_integer(message->header, DICTIONARY_ID, 8, 0)};
-    struct codebook **found =
-        bsearch(&wanted, table->by_id, table->codebook_count, sizeof(void *), compare_ids);
+    struct dictionaries *wanted =
+        &(struct dictionaries){.id = flat_integer(message->header, DICTIONARY_ID, 8, 0)};
+    struct dictionaries **found =
+        bsearch(&wanted, table->by_id, table->dictionary_count, sizeof(void *), compare_ids);
     if (!found)
         return true;
-    struct codebook *codebook = (*found)->used;
+    struct dictionaries *own = (*found)->used;
     bool repeated;
-    table->stream->subject = codebook->entries.column;
-    return edition_follow(&codebook->edition, &codebook->entries.chunks, message, codebook->ordered,
-                          &repeated) &&
+    table->stream->subject = own->column;
+    return edition_follow(&own->edition, table->stream, &own->codebook.entries.chunks, message,
+                          own->ordered, &repeated) &&
            (repeated ||
-            read_array(&(struct cursor){table->stream, message, {0}}, &codebook->entries,
+            read_array(&(struct cursor){table->stream, message, {0}}, &own->codebook.entries,
                        length_of(flat_table(message->header, DICTIONARY_BATCH))));
 }
 
-// Gathering may be far more work than the body's size suggests.
-static void weigh_node(struct node *node)
+// Taking may be far more work than the body's size suggests.
+static bool prepare_node(struct stream *stream, struct node *node)
 {
-    const struct chunks *chunks = &node->chunks;
-    bool is_fixed_list = chunks->type.layout == LAYOUT_FIXED_LIST;
-    size_t width = max_size(is_fixed_list ? 0 : chunks->type.width, 1);
-    node->bytes = chunks_length(chunks) * width + chunks_string_bytes(chunks);
-    chunks->stream->exchange->view_bytes += node->bytes;
-    for (size_t i = 0; i < node->child_count; i++)
-        weigh_node(&node->children[i]);
+    bool prepared = node_prepare(node, codec_threads(stream->exchange));
+    stream->exchange->view_bytes += node_total_bytes(node);
+    return prepared;
 }
 
 bool table_read(struct table *table, size_t length)
@@ -217,9 +220,13 @@ bool table_read(struct table *table, size_t length)
     }
     if (stream->error->code || table->length != length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
-    for (size_t i = 0; i < table->column_count; i++)
-        weigh_node(&table->columns[i]);
-    for (struct codebook *each = table->codebooks; each; each = each->next)
-        weigh_node(&each->entries);
+    for (size_t i = 0; i < table->schema.count; i++)
+        if (!prepare_node(stream, &table->columns[i]))
+            return false;
+    for (struct dictionaries *each = table->dictionaries; each; each = each->next) {
+        each->codebook.has_several = each->edition.start;
+        if (!prepare_node(stream, &each->codebook.entries))
+            return false;
+    }
     return true;
 }

@@ -1,11 +1,10 @@
 #include "api/arrow/writer.h"
 
-#include "api/arrow/gather.h"
 #include "api/arrow/labels.h"
-#include "api/arrow/merge.h"
 #include "api/codec/codec.h"
 #include "api/text/text.h"
 #include "core/base/numbers.h"
+#include "core/take/take.h"
 
 enum {
     ALIGNMENT = 64,
@@ -16,9 +15,9 @@ enum {
 
 // A record batch, or a dictionary.
 struct batch {
-    const struct codebook *codebook;
+    const struct dictionaries *dictionaries;
     size_t length;
-    struct gathers gathers;
+    struct take take;
     const struct labels *labels; // if they are its last column
     const uint32_t *positions;
     size_t node_count, buffer_count, view_count;
@@ -47,17 +46,19 @@ static size_t schema_size(const struct table *table, const struct labels *labels
 static bool amend_length(char *schema, const struct table *table, const struct node *lists)
 {
     struct stream *stream = table->stream;
+    size_t index = (size_t)(lists - table->columns);
+    struct flat field = table->schema.fields[index].table;
     uint32_t length = (uint32_t)segments_length(&stream->exchange->job.answer.segments, 0);
-    size_t at = flat_position(flat_table(lists->field, FIELD_TYPE), 0);
+    size_t at = flat_position(flat_table(field, FIELD_TYPE), 0);
     if (length == lists->chunks.type.width)
         return true;
-    struct text extension = schema_extension(lists->field);
+    struct text extension = schema_extension(field);
     if (extension.length)
         return error_invalid(
             stream->error,
-            "column %s has type %s, whose lists cannot be cut; cast it to its storage",
-            quote(lists->column).text, quote(extension).text);
-    if (!at || at + sizeof length > lists->field.buffer.length)
+            "column %s has type %s, whose lists cannot be cut; cast it to its storage", lists->name,
+            quote(extension).text);
+    if (!at || at + sizeof length > field.buffer.length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
     memcpy(schema + at, &length, sizeof length);
     return true;
@@ -85,10 +86,10 @@ static size_t labels_size(const struct batch *batch)
 
 static void size_batch(struct batch *batch)
 {
-    batch->node_count = batch->gathers.count + (batch->labels != NULL);
+    batch->node_count = batch->take.count + (batch->labels != NULL);
     batch->buffer_count = batch->labels ? 2 : 0;
     batch->body_size = labels_size(batch);
-    for (const struct gather *each = batch->gathers.first; each; each = each->next) {
+    for (const struct taken *each = batch->take.first; each; each = each->next) {
         batch->buffer_count += each->buffer_count;
         batch->view_count += each->node->chunks.type.layout == LAYOUT_VIEWS;
         for (size_t i = 0; i < each->buffer_count; i++)
@@ -98,18 +99,18 @@ static void size_batch(struct batch *batch)
     batch->head_size = round_up(TABLES_ROOM + vectors, ALIGNMENT);
 }
 
-static bool write_body(char *to, const struct batch *batch)
+static bool write_body(char *to, struct batch *batch)
 {
-    for (struct gather *each = batch->gathers.first; each; each = each->next) {
+    for (struct taken *each = batch->take.first; each; each = each->next) {
         for (size_t i = 0; i < each->buffer_count; i++) {
             size_t size = each->sizes[i], padded = round_up(size, ALIGNMENT);
             each->buffers[i] = to;
             memset(to + size, 0, padded - size);
             to += padded;
         }
-        if (!gather_fill(each))
-            return false;
     }
+    if (!take_fill(&batch->take))
+        return false;
     if (batch->labels)
         labels_gather(batch->labels, batch->positions, batch->length,
                       memset(to, 0, labels_size(batch)));
@@ -127,16 +128,16 @@ static void write_head(char *to, const struct batch *batch)
     struct flat_builder builder;
     size_t link =
         open_message(&builder, to, batch->head_size,
-                     batch->codebook ? HEADER_DICTIONARY : HEADER_BATCH, batch->body_size);
-    if (batch->codebook)
-        link = flat_slot(FLAT_ADD_TABLE(&builder, link, batch->codebook->id, FLAT_LINK),
+                     batch->dictionaries ? HEADER_DICTIONARY : HEADER_BATCH, batch->body_size);
+    if (batch->dictionaries)
+        link = flat_slot(FLAT_ADD_TABLE(&builder, link, batch->dictionaries->id, FLAT_LINK),
                          DICTIONARY_BATCH);
     size_t header = FLAT_ADD_TABLE(&builder, link, (int64_t)batch->length, FLAT_LINK, FLAT_LINK,
                                    FLAT_ABSENT, batch->view_count ? FLAT_LINK : FLAT_ABSENT);
     size_t *nodes = add_words(&builder, flat_slot(header, BATCH_NODES), batch->node_count, PAIR);
     size_t *buffers =
         add_words(&builder, flat_slot(header, BATCH_BUFFERS), batch->buffer_count, PAIR);
-    for (const struct gather *each = batch->gathers.first; each; each = each->next) {
+    for (const struct taken *each = batch->take.first; each; each = each->next) {
         *nodes++ = each->count;
         *nodes++ = each->null_count;
         for (size_t i = 0; i < each->buffer_count; i++) {
@@ -157,51 +158,62 @@ static void write_head(char *to, const struct batch *batch)
         counts[i] = 1;
 }
 
-static bool measure_dictionary(struct batch *batch, struct codebook *codebook)
+static struct take open_take(const struct table *table)
 {
-    if (!merge_dictionaries(codebook))
-        return false;
-    *batch = (struct batch){codebook, .length = codebook->kept_count};
-    return gather_measure(&batch->gathers, &codebook->entries, codebook->kept, batch->length, NULL);
+    return (struct take){&table->stream->exchange->job.schedule, .arena = &table->stream->arena};
 }
 
-// An answer that a device made of exposed keys may be anything.
-static bool check_positions(const struct table *table, const uint32_t *positions, size_t count)
+static bool measure_dictionary(struct batch *batch, const struct table *table,
+                               struct dictionaries *dictionaries)
 {
-    uint32_t greatest = 0;
-    for (size_t i = 0; i < count; i++)
-        greatest = positions[i] > greatest ? positions[i] : greatest;
-    return !count || greatest < table->length ||
-           error_invalid(table->stream->error, "the keys changed while they were being sorted");
+    *batch = (struct batch){dictionaries, .take = open_take(table)};
+    bool measured = take_measure_dictionary(&batch->take, &dictionaries->codebook);
+    batch->length = dictionaries->codebook.kept_count;
+    return measured;
 }
 
 static bool measure_rows(struct batch *batch, const struct table *table, const struct node *lists)
 {
-    const struct answer *answer = &table->stream->exchange->job.answer;
+    struct exchange *exchange = table->stream->exchange;
+    const struct answer *answer = &exchange->job.answer;
     const uint32_t *positions = lists ? NULL : answer->values;
-    *batch = (struct batch){.length = lists ? table->length : segments_total(&answer->segments),
-                            .positions = positions};
-    if (positions && !check_positions(table, positions, batch->length))
-        return false;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (!gather_measure(&batch->gathers, &table->columns[i], positions, batch->length,
-                            &table->columns[i] == lists ? answer : NULL))
+    size_t count = lists ? table->length : segments_total(&answer->segments);
+    *batch = (struct batch){.length = count, open_take(table), .positions = positions};
+    // An answer that a device made of exposed keys may be anything.
+    if (positions &&
+        take_find_stray(codec_threads(exchange), positions, count, table->length) < count)
+        return error_invalid(table->stream->error, "the keys changed while they were being sorted");
+    struct selection *rows = take_select(&batch->take, positions, count);
+    for (size_t i = 0; rows && i < table->schema.count; i++)
+        if (!take_measure(&batch->take, &table->columns[i], rows,
+                          &table->columns[i] == lists ? answer : NULL))
             return false;
-    return true;
+    return rows != NULL;
+}
+
+// Straight into the caller's memory, if that has room. Nothing of a reply is read back.
+static char *allocate_reply(struct exchange *exchange, size_t size)
+{
+    struct account *account = &exchange->job.account;
+    struct iovec output = exchange->output;
+    if (exchange->codec->values_offset && size <= output.iov_len &&
+        (uintptr_t)output.iov_base % ALIGNMENT == 0)
+        return output.iov_base;
+    account->expected = account->held + size; // for a refusal to quote
+    return account_alloc(account, size);
 }
 
 bool writer_reply(struct table *table, const struct node *lists)
 {
     struct exchange *exchange = table->stream->exchange;
-    struct account *account = &exchange->job.account;
     struct batch *batches =
-        stream_alloc(table->stream, (table->codebook_count + 1) * sizeof *batches);
+        stream_alloc(table->stream, (table->dictionary_count + 1) * sizeof *batches);
     struct labels labels = {0};
     if (!batches || (!lists && !labels_find(&labels, table->stream, table->length)))
         return false;
     size_t count = 0, size = schema_size(table, &labels) + PREFIX;
-    for (struct codebook *each = table->codebooks; each; each = each->next)
-        if (each->used == each && !measure_dictionary(&batches[count++], each))
+    for (struct dictionaries *each = table->dictionaries; each; each = each->next)
+        if (each->used == each && !measure_dictionary(&batches[count++], table, each))
             return false;
     if (!measure_rows(&batches[count++], table, lists))
         return false;
@@ -210,8 +222,7 @@ bool writer_reply(struct table *table, const struct node *lists)
         size_batch(&batches[i]);
         size += batches[i].head_size + batches[i].body_size;
     }
-    account->expected = account->held + size; // for a refusal to quote
-    char *reply = account_alloc(account, size);
+    char *reply = allocate_reply(exchange, size);
     if (!reply || !write_schema(reply, table, lists, &labels))
         return false;
 

@@ -59,12 +59,4 @@ static inline struct thread_pool *codec_threads(const struct exchange *exchange)
     return exchange->service->context->threads;
 }
 
-// Keeps the least of the positions at which grains fail, so that an error never depends on timing.
-static inline void note_failure(atomic_size_t *first, size_t position)
-{
-    size_t known = *first;
-    while (position < known && !atomic_compare_exchange_weak(first, &known, position))
-        continue;
-}
-
 #endif

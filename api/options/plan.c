@@ -142,6 +142,23 @@ bool plan_match_dtype(struct error *error, struct column *column, enum dtype act
     return true;
 }
 
+bool plan_check_key(struct error *error, const char *name, struct key_type key,
+                    struct column *column)
+{
+    if (key.opaque)
+        return error_invalid(error,
+                             "column %s has type arrow.opaque, whose order is not known; cast it "
+                             "to the type that it stands for",
+                             name);
+    if (!key.sortable)
+        return error_invalid(
+            error, "column %s has type %s%s%s, which %s", name, key.in_list ? "list of " : "",
+            key.encoded ? "dictionary of " : "", key.type.name,
+            key.is_list && !key.in_list && !key.encoded ? "can be a key only by itself"
+                                                        : "cannot be sorted");
+    return key.type.layout == LAYOUT_NULL || plan_match_dtype(error, column, key.type.dtype);
+}
+
 static struct column *values_of(struct column *column)
 {
     return column->dictionary ? column->dictionary->entries : column;

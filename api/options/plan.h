@@ -3,6 +3,7 @@
 #define API_OPTIONS_PLAN_H
 
 #include "api/options/options.h"
+#include "core/data/chunks.h"
 #include "core/job.h"
 
 #define NO_DTYPE DTYPE_COUNT
@@ -29,6 +30,17 @@ bool plan_find_column(struct error *error, const struct text *names, size_t coun
 
 // For data that carries its types: a dtype that was asked for must be the one that came.
 bool plan_match_dtype(struct error *error, struct column *column, enum dtype actual);
+
+// An Arrow key, of the stream format or the C interface.
+struct key_type {
+    struct type type; // of its values
+    bool sortable, is_list, in_list, encoded;
+    bool opaque; // its order is known only to its writer
+};
+
+// `name` is quoted.
+bool plan_check_key(struct error *error, const char *name, struct key_type key,
+                    struct column *column);
 
 // Once the query's columns are described, gives each its collation.
 bool plan_collations(const struct options *options, struct query *query, struct error *error);

@@ -3,6 +3,7 @@
 #include "api/text/text.h"
 
 #include <float.h>
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -119,7 +120,10 @@ static double absolute_value(const struct decimal *decimal)
         if (extended == rounded || opposite != (double)opposite)
             return rounded;
     }
-    return fabs(strtod(decimal->text.bytes, NULL));
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL); // the program's own may want a comma
+    double value = strtod_l(decimal->text.bytes, NULL, plain);
+    freelocale(plain);
+    return fabs(value);
 }
 
 double decimal_double(const struct decimal *decimal)

@@ -2,10 +2,8 @@
 
 #include "core/base/numbers.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
-#include <stdbool.h>
+#include <signal.h>
 #include <stdlib.h>
 
 struct loop {
@@ -27,6 +25,19 @@ struct thread_pool {
     size_t helper_count;
     pthread_t helpers[];
 };
+
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
+{
+    static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    bool started = pthread_create(thread, NULL, function, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
 
 static void do_grains(struct loop *loop, size_t slot)
 {
@@ -77,13 +88,24 @@ struct thread_pool *thread_pool_create(size_t size)
     threads->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     threads->opened = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     threads->size = size;
-    for (; threads->helper_count + 1 < size; threads->helper_count++) {
-        if (pthread_create(&threads->helpers[threads->helper_count], NULL, help, threads) != 0) {
-            thread_pool_destroy(threads);
-            return NULL;
-        }
-    }
     return threads;
+}
+
+// With the lock held.
+static bool start_helpers(struct thread_pool *threads, size_t slots)
+{
+    while (threads->helper_count + 1 < slots &&
+           thread_start(&threads->helpers[threads->helper_count], help, threads))
+        threads->helper_count++;
+    return threads->helper_count + 1 >= slots;
+}
+
+bool thread_pool_start(struct thread_pool *threads)
+{
+    pthread_mutex_lock(&threads->lock);
+    bool started = start_helpers(threads, threads->size);
+    pthread_mutex_unlock(&threads->lock);
+    return started;
 }
 
 void thread_pool_destroy(struct thread_pool *threads)
@@ -127,6 +149,7 @@ void parallel_for(struct thread_pool *threads, size_t count, size_t step, grain_
     }
 
     pthread_mutex_lock(&threads->lock);
+    start_helpers(threads, loop.slots); // with fewer, the loop only takes longer
     loop.next = threads->loops;
     threads->loops = &loop;
     pthread_mutex_unlock(&threads->lock);

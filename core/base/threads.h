@@ -2,7 +2,13 @@
 #ifndef CORE_BASE_THREADS_H
 #define CORE_BASE_THREADS_H
 
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
+
+// The thread takes none of the process's signals, which are the program's to handle.
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
 struct thread_pool;
 
@@ -15,8 +21,10 @@ struct grain {
 
 typedef void grain_function(void *context, struct grain grain);
 
-// A loop uses at most `size` threads, its caller's among them.
+// A loop uses at most `size` threads, its caller's among them. They start when a loop first needs
+// them, unless thread_pool_start has started them all.
 struct thread_pool *thread_pool_create(size_t size);
+bool thread_pool_start(struct thread_pool *threads);
 void thread_pool_destroy(struct thread_pool *threads);
 size_t thread_pool_size(const struct thread_pool *threads);
 
@@ -25,5 +33,13 @@ size_t thread_pool_size(const struct thread_pool *threads);
 void parallel_for(struct thread_pool *threads, size_t count, size_t step, grain_function *function,
                   void *context);
 size_t parallel_slots(const struct thread_pool *threads, size_t count, size_t step);
+
+// Keeps the least of the positions at which grains fail, so that an error never depends on timing.
+static inline void note_failure(atomic_size_t *first, size_t position)
+{
+    size_t known = *first;
+    while (position < known && !atomic_compare_exchange_weak(first, &known, position))
+        continue;
+}
 
 #endif

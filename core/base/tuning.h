@@ -35,6 +35,17 @@ enum {
     TUNE_STRING_PARTS = 8,
     TUNE_STRING_MAX_PARTS = 64,
 
+    // Taking rows, as core/take/route.h explains. No power of two, or the blocks' streams would all
+    // meet in a few sets of the cache.
+    TUNE_TAKE_BLOCK = 33096, // rows
+    TUNE_TAKE_MAX_BLOCKS = 2048,
+    TUNE_TAKE_CACHED = 6 << 20,   // bytes of a column that is read as fast in any order
+    TUNE_TAKE_WIDE = 64,          // bytes of a value that wastes little of its cache lines
+    TUNE_TAKE_SPARSE = 4,         // rows for each that is taken, beyond which few share a line
+    TUNE_TAKE_AHEAD = 192,        // values that are prefetched
+    TUNE_TAKE_SCRATCH_A_ROW = 20, // bytes between the passes, beside these:
+    TUNE_TAKE_SCRATCH = 256 << 20,
+
     // The Vulkan kernels. Their shapes are in core/vulkan/device/family.c.
     TUNE_NETWORK_LONGEST = 256, // keys; longer segments are sorted by radix
     TUNE_MIN_OVERSAMPLING = 14, // keys sampled for each bucket, which bounds a split's fan-out
@@ -74,8 +85,9 @@ enum {
     TUNE_GPU_TYPICAL_SEGMENT =
         8192,                      // keys; the longest segment that estimates take to need no split
     TUNE_GPU_HAND_OFF_NS = 120000, // from submitting a job to seeing it done
-    TUNE_SOFTWARE_SLOWNESS = 1000, // a software device's costs, until they are measured
-    TUNE_CPU_SHORT_KEY_PS = 4000,  // a key of a segment that the network sorts whole
+    TUNE_DEVICE_START_NS = 2000000, // of a call on one core, for the library to start a device
+    TUNE_SOFTWARE_SLOWNESS = 1000,  // a software device's costs, until they are measured
+    TUNE_CPU_SHORT_KEY_PS = 4000,   // a key of a segment that the network sorts whole
     TUNE_CPU_LONG_KEY_PS = 11000,
     TUNE_CPU_HAND_OFF_NS = 200000,
     TUNE_COLLATE_KEY_NS = 100,    // making a string's sort key,

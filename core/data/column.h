@@ -33,6 +33,7 @@ struct chunk {
     size_t skip;             // elements that come before the chunk's own
     const struct text *data; // the buffers that offsets and views point into
     size_t data_count;
+    size_t data_start;              // bytes that come before those of a slice's first offset
     size_t child_start, child_size; // the entries that its codes count within, or its lists' items
 };
 
@@ -112,6 +113,22 @@ static inline bool column_is_plain(const struct column *column)
 {
     return column->layout == LAYOUT_NUMBERS && !column->chunks && !column->only.validity &&
            !column->only.skip && !column->dictionary;
+}
+
+// How many buffers an Arrow array has, besides those that views point into.
+static inline size_t layout_buffer_count(enum layout layout)
+{
+    switch (layout) {
+    case LAYOUT_NULL:
+        return 0;
+    case LAYOUT_STRUCT:
+    case LAYOUT_FIXED_LIST:
+        return 1;
+    case LAYOUT_OFFSET_BYTES:
+        return 3;
+    default:
+        return 2;
+    }
 }
 
 static inline bool bit_at(const char *bits, size_t index)

@@ -7,7 +7,7 @@
 bool schedule_check_wanted(const struct schedule *schedule, struct error *error)
 {
     return !is_cancelled(schedule->token) ||
-           error_set(error, ERROR_CANCELLED, "the caller hung up");
+           error_set(error, ERROR_CANCELLED, "the caller cancelled it, or hung up");
 }
 
 static bool refuse_device(const struct schedule *schedule, enum outcome outcome,

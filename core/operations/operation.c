@@ -73,7 +73,9 @@ static bool check_quantiles(const struct query *query, struct error *error)
 bool operation_check(const struct operation *operation, const struct query *query,
                      struct error *error)
 {
-    if (query->group_count >= query->column_count || query->column_count > QUERY_MAX_COLUMNS)
+    bool needs_key = !query->column_count || operation->takes & TAKES_QUANTILES;
+    if (query->group_count + needs_key > query->column_count ||
+        query->column_count > QUERY_MAX_COLUMNS)
         return error_option(error, "a job needs a key, and may have %d with its groups",
                             QUERY_MAX_COLUMNS);
     if (segments_total(&query->segments) > SEGMENTS_MAX_KEYS ||

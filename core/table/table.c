@@ -3,7 +3,6 @@
 #include "core/base/numbers.h"
 #include "core/base/tuning.h"
 #include "core/table/collation.h"
-#include "core/table/rounds.h"
 
 bool table_indices(struct sorted_table *sorted, struct answer *answer)
 {

@@ -4,12 +4,7 @@
 #ifndef CORE_TABLE_TABLE_H
 #define CORE_TABLE_TABLE_H
 
-#include "core/table/host.h"
-
-struct sorted_table {
-    struct host_sorter host;
-    struct sorter *sorter; // that one, or a device's
-};
+#include "core/table/rounds.h"
 
 typedef bool table_reader(struct sorted_table *sorted, struct answer *answer);
 
@@ -21,10 +16,6 @@ bool table_answer(const struct query *query, struct schedule *schedule, struct a
 // the first `limit` of them are then of use.
 bool table_sort_among(const struct query *query, struct schedule *schedule, struct account *account,
                       uint32_t *positions, size_t count, size_t limit);
-
-// For a reader that wants the host's sort state. Its heads are whole only if the query has a rule
-// for ties.
-bool table_move_to_host(struct sorted_table *table, size_t limit);
 
 table_reader table_indices, table_ranks;
 

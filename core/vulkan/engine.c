@@ -6,14 +6,14 @@
 #include "core/vulkan/table/columns.h"
 #include "core/vulkan/table/table.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
 #define FIRST_BACKOFF (100 * MILLISECOND)
 #define LONGEST_BACKOFF (30 * SECOND)
-#define IDLE_SCRATCH_AGE (10 * SECOND)
+// Occasional jobs are the usual kind, and making their scratch takes longer than sorting does.
+#define IDLE_SCRATCH_AGE (300 * SECOND)
 
 struct vulkan_engine {
     struct engine engine;
@@ -111,7 +111,6 @@ static bool open_device(struct vulkan_engine *vulkan, struct error *error)
     reset_watchdog(vulkan, 2 * KNOWN_ANSWERS_ALLOWANCE);
     vulkan->batcher = known_answers_open_batcher(&vulkan->options, &vulkan->heap, error);
     reset_watchdog(vulkan, 0);
-    malloc_trim(0); // what the shader compiler freed would stay in every worker's arena
     if (!vulkan->batcher)
         return false;
     vulkan->slowness = vulkan->batcher->slowness;
@@ -363,7 +362,7 @@ struct engine *vulkan_create(const struct vulkan_options *options, struct error 
     if ((heap_create(&vulkan->heap, options, &vulkan->counters) || error_out_of_memory(error)) &&
         open_device(vulkan, error)) {
         list_kernels(vulkan);
-        if (pthread_create(&vulkan->thread, NULL, drive_device, vulkan) == 0)
+        if (thread_start(&vulkan->thread, drive_device, vulkan))
             return &vulkan->engine;
         error_set(error, ERROR_BUSY, "cannot start the Vulkan engine's thread");
     }

@@ -5,6 +5,8 @@
 #include "core/vulkan/vulkan.h"
 #include "daemon/log/log.h"
 
+#include <malloc.h>
+
 void gpu_print_devices(FILE *out)
 {
     struct device_info devices[VULKAN_MAX_DEVICES];
@@ -22,8 +24,11 @@ void gpu_print_devices(FILE *out)
         fprintf(out, "No hardware GPU; %s.\n", diagnose_missing_gpu("").text);
 }
 
+// After each try at opening a device, as what its compiler freed would stay in every thread's
+// arena.
 static void report(bool fault, const char *message)
 {
+    malloc_trim(0);
     log_say(fault ? LEVEL_ERROR : LEVEL_INFO, "%s", message);
 }
 
@@ -32,7 +37,9 @@ bool gpu_open(const struct config *config, struct context *context, struct error
     struct device_options options = {
         config->device, !config->require_gpu && (config->engine == ENGINE_VULKAN || config->device),
         config->pipeline_cache, config->gpu_timeout, .report = report};
-    if (!context_open_device(context, &options, error)) {
+    bool opened = context_open_device(context, &options, error);
+    malloc_trim(0);
+    if (!opened) {
         if (error->code == ERROR_INVALID || error->code == ERROR_UNSUPPORTED) // of the choice
             error_append(error, "; see --list-devices");
         return false;

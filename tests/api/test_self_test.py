@@ -25,7 +25,7 @@ def test_a_sound_device_passes_with_a_rate_for_every_shader():
     result = self_test("--engine", "vulkan")
     assert result.returncode == 0 and "\nPassed: " in result.stdout, result.stdout + result.stderr
     timed = "\n".join(re.findall(r"^same +\d+\.\d .*", result.stdout, re.M))
-    shaders = {path.stem for path in (ROOT / "shaders").glob("*.comp")}
+    shaders = {path.stem for path in (ROOT / "shaders").glob("*/*.comp")}
     assert set(re.findall(r" ([a-z_]+)_[12]\b", timed)) == shaders
 
 

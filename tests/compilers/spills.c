@@ -10,13 +10,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker's names
-__typeof__(vkCreateDevice) __real_vkCreateDevice, __wrap_vkCreateDevice;
-__typeof__(vkCreateComputePipelines) __real_vkCreateComputePipelines,
-    __wrap_vkCreateComputePipelines;
+static PFN_vkCreateDevice real_create_device;
+static PFN_vkCreateComputePipelines real_create_pipelines;
 
-VkResult __wrap_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *wanted,
-                               const VkAllocationCallbacks *allocator, VkDevice *device)
+static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *wanted,
+                              const VkAllocationCallbacks *allocator, VkDevice *device)
 {
     VkDeviceCreateInfo info = *wanted;
     const char *extensions[16] = {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME};
@@ -27,21 +25,29 @@ VkResult __wrap_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateIn
         (void *)info.pNext, VK_TRUE};
     info.pNext = &feature;
     info.ppEnabledExtensionNames = extensions;
-    return __real_vkCreateDevice(physical, &info, allocator, device);
+    return real_create_device(physical, &info, allocator, device);
 }
 
-VkResult __wrap_vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
-                                         const VkComputePipelineCreateInfo *wanted,
-                                         const VkAllocationCallbacks *allocator,
-                                         VkPipeline *pipeline)
+static VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                 const VkComputePipelineCreateInfo *wanted,
+                                 const VkAllocationCallbacks *allocator, VkPipeline *pipeline)
 {
     VkComputePipelineCreateInfo info = *wanted;
     info.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
-    return count == 1
-               ? __real_vkCreateComputePipelines(device, cache, 1, &info, allocator, pipeline)
-               : VK_ERROR_UNKNOWN;
+    return count == 1 ? real_create_pipelines(device, cache, 1, &info, allocator, pipeline)
+                      : VK_ERROR_UNKNOWN;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl*)
+
+static bool ask_for_statistics(void)
+{
+    if (!loader_open(&(struct error){0}))
+        return false;
+    real_create_device = vkCreateDevice;
+    real_create_pipelines = vkCreateComputePipelines;
+    vkCreateDevice = create_device;
+    vkCreateComputePipelines = create_pipelines;
+    return true;
+}
 
 // AMD's driver counts scalar and vector registers apart, and Intel's the instructions that store.
 static bool count_spills(const struct device *device, const struct kernel *kernel, size_t *spills,
@@ -90,6 +96,8 @@ static bool open_device(struct device *device, const char *family, size_t lanes,
 static bool check(const struct device *device, size_t most, struct error *error)
 {
     static struct kernels kernels;
+    if (!ask_for_statistics())
+        return 1;
     struct vulkan_options options = {.threads = thread_pool_create(machine_cores(""))};
     printf("%s (%s), with subgroups of %u\n", device->info.name, device->info.driver,
            device->info.lanes);

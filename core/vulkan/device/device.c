@@ -31,7 +31,7 @@ static bool create_instance(VkInstance *instance, struct error *error)
     VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                  .pApplicationInfo = &application};
     VkInstance created;
-    if (!VK_TRY(error, vkCreateInstance, &info, NULL, &created))
+    if (!loader_open(error) || !VK_TRY(error, vkCreateInstance, &info, NULL, &created))
         return false;
     *instance = created;
     return true;

@@ -4,8 +4,7 @@
 
 #include "core/data/keys.h"
 #include "core/vulkan/device/info.h"
-
-#include <vulkan/vulkan.h>
+#include "core/vulkan/device/loader.h"
 
 #define DEVICE_HOST_HANDLE VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 #define DEVICE_BUFFER_USAGE                                                                        \

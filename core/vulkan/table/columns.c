@@ -22,6 +22,8 @@ struct placer {
     struct gpu_column *description; // followed by its chunks, and then their texts
 
     size_t used, buffers, texts;
+    const struct text *last_data; // which the next chunk may share
+    uint64_t last_data_address;
 };
 
 static uint64_t place(struct placer *placer, const void *bytes, size_t size)
@@ -64,9 +66,17 @@ static struct gpu_chunk place_chunk(struct placer *placer, const struct column *
         .dictionary_start = (uint32_t)chunk->child_start,
         .dictionary_size = (uint32_t)chunk->child_size,
     };
+    if (chunk->data && chunk->data == placer->last_data) {
+        placed.data = placer->last_data_address;
+        return placed;
+    }
+    placer->last_data = chunk->data;
+    placer->last_data_address = placed.data;
     for (size_t i = 0; i < chunk->data_count; i++, placer->texts++) {
         struct text data = chunk->data[i];
-        struct gpu_text text = {place(placer, data.bytes, data.length), data.length};
+        size_t unused = chunk->data_start;
+        struct gpu_text text = {place(placer, data.bytes + unused, data.length - unused) - unused,
+                                data.length};
         if (placer->description)
             memcpy((char *)placer->description + texts_offset(column, placer->texts), &text,
                    sizeof text);

@@ -1,4 +1,4 @@
-"""The thresholds of large calls. docs/python.md states most of them."""
+"""The thresholds of large calls."""
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
@@ -10,7 +10,7 @@ CACHE_LINE = 64
 MANY_BATCHES = 32  # from here on, threads copy whole batches of a table, not slices of its buffers
 
 IDLE_BYTES = 2 * GIB  # of regions that nothing refers to, kept for the next call
-IDLE_SECONDS = 30.0  # after which an unused region or thread goes
+IDLE_SECONDS = 300.0  # after which an unused region or thread goes
 MOST_WASTE = 4  # a result or an array keeps a region of at most this many times its size
 # Each region that can still be shared takes two descriptors.
 MOST_IDLE = 32

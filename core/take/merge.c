@@ -1,4 +1,4 @@
-#include "api/arrow/merge.h"
+#include "core/take/merge.h"
 
 #include "core/base/clock.h"
 #include "core/base/numbers.h"
@@ -19,7 +19,7 @@ static uint64_t hash_of(struct text text, uint64_t seed)
 // False for a null, and for an entry that points nowhere, which gathering will report.
 static bool read_entry(const struct node *entries, size_t position, struct text *bytes)
 {
-    struct cell cell = cell_at(entries, position);
+    struct cell cell = node_cell(entries, position);
     struct type type = entries->chunks.type;
     if (type.layout == LAYOUT_BITS)
         *bytes = text_of(bit_at(cell.chunk->values, cell.at) ? "1" : "0");
@@ -48,18 +48,17 @@ static uint32_t *find_code(const struct distinct *distinct, struct text bytes)
     }
 }
 
-bool merge_dictionaries(struct codebook *codebook)
+bool merge_dictionaries(struct codebook *codebook, struct arena *arena)
 {
     const struct node *entries = &codebook->entries;
-    struct stream *stream = entries->chunks.stream;
-    struct account *account = &stream->exchange->job.account;
+    struct account *account = arena->account;
     enum layout layout = entries->chunks.type.layout;
     size_t count = codebook->kept_count = chunks_length(&entries->chunks);
-    if (!codebook->edition.start || layout == LAYOUT_NULL || layout >= LAYOUT_LIST)
+    if (!codebook->has_several || layout == LAYOUT_NULL || layout >= LAYOUT_LIST)
         return true;
 
     size_t slots = (size_t)2 << bit_width(count);
-    uint32_t *kept = stream_alloc(stream, 2 * count * sizeof *kept);
+    uint32_t *kept = arena_alloc(arena, 2 * count * sizeof *kept);
     struct distinct distinct = {entries, kept, NULL, slots - 1, (uint64_t)clock_now()};
     // Shared views could otherwise make the hashing take any time.
     if (!kept || !account_could_hold(account, entries->bytes) ||
@@ -72,7 +71,7 @@ bool merge_dictionaries(struct codebook *codebook)
         uint32_t own_code = NO_CODE, *code = &own_code;
         if (read_entry(entries, position, &bytes))
             code = find_code(&distinct, bytes);
-        else if (!cell_is_valid(cell_at(entries, position)))
+        else if (!cell_is_valid(node_cell(entries, position)))
             code = &null_code;
         if (*code == NO_CODE)
             kept[ *code = kept_count++] = (uint32_t)position;

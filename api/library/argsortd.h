@@ -1,0 +1,224 @@
+// libargsortd: exact, stable sorts in your own process, on the GPU where that is quicker.
+//
+//     struct argsortd *sorter = argsortd_open(NULL);
+//     float keys[] = {3, 1, 2};
+//     struct argsortd_call call = {sizeof call, .operation = "argsort"};
+//     struct argsortd_array array = {sizeof array, "float32", keys, .rows = 1, .length = 3};
+//     struct argsortd_result *result;
+//     if (!argsortd_run_array(sorter, &call, &array, &result))
+//         puts(argsortd_last_error()->message);
+//     // result->values is now the uint32_t 1, 2, 0
+//     argsortd_result_free(result);
+//     argsortd_close(sorter);
+//
+// Build with `pkg-config --cflags --libs argsortd`. The operations, options, answers and errors are
+// those of the daemon's docs/api.md.
+//
+// A struct that you fill in begins with its own size, so that later versions can add to it. Leave
+// what you do not need zeroed. The library prints nothing, never exits and handles no signal.
+#ifndef ARGSORTD_H
+#define ARGSORTD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// The Arrow C Data Interface, whose specification fixes these layouts and this guard.
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children, *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children, *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+
+#endif
+
+#pragma GCC visibility push(default)
+
+// Errors ------------------------------------------------------------------------------------------
+
+struct argsortd_error {
+    const char *code;    // a stable name for the cause, such as "invalid_option"
+    const char *message; // a sentence for people, in UTF-8
+    unsigned status;     // what the daemon would answer: 4xx if the same call would fail again
+};
+
+// Why this thread's last failing call returned false or NULL. It lasts until its next failure.
+const struct argsortd_error *argsortd_last_error(void);
+
+// Contexts ----------------------------------------------------------------------------------------
+
+// A context has a memory pool, threads and perhaps a GPU. Any number of threads may call it at
+// once, and their calls share the GPU's batches. One is enough for a process.
+//
+// Opening starts nothing. Threads start when a call first needs them. The GPU starts in the
+// background after a call that it would have made quicker, and the CPU sorts until it is ready, or
+// if it is missing or fails. Host memory that has been idle for 10 seconds goes back to the system,
+// and the GPU's after 5 minutes.
+//
+// A forked child may go on using the context and the results that it inherits. It sorts on the CPU
+// if its parent had begun to start the GPU.
+struct argsortd;
+
+struct argsortd_config {
+    size_t size;
+    size_t threads;     // for one call; by default, the cores that the process may use
+    size_t memory;      // bytes for calls and their results; by default, all it may use
+    const char *device; // a Vulkan device's number, or part of its name; by default the best
+    const char *pipeline_cache; // a file that keeps compiled shaders between runs
+};
+
+// `config` may be NULL.
+struct argsortd *argsortd_open(const struct argsortd_config *config);
+
+// No call may be under way, but results may outlive it. Close before the process exits, or a
+// driver that is starting could meet the exit half way.
+void argsortd_close(struct argsortd *context);
+
+struct argsortd_info {
+    size_t size;
+    const char *version;
+    const char *instructions; // that the CPU engine uses
+    size_t threads;
+    size_t memory, memory_resident; // the limit; and what is in use or idle
+    size_t batches, batched_jobs;   // that the GPU has run
+    size_t fallbacks;               // to the CPU, after the GPU failed a sort
+    char device[256];               // the GPU's name; empty if none is in use,
+    char no_device[512];            // and then why
+};
+
+// Fills in all but `size`.
+bool argsortd_info(struct argsortd *context, struct argsortd_info *info);
+
+// Calls -------------------------------------------------------------------------------------------
+
+// Cancels the calls that name it, from any thread or a signal handler, now and from then on. They
+// fail with the code "cancelled". Free it once they have returned.
+struct argsortd_token;
+struct argsortd_token *argsortd_token_create(void);
+void argsortd_token_cancel(struct argsortd_token *token);
+void argsortd_token_free(struct argsortd_token *token);
+
+struct argsortd_call {
+    size_t size;
+    const char *operation; // "argsort", "sort", "rank", "unique" or "quantile"
+    // Such as {"by=city", "by=price", "order=desc", "limit=10", NULL}. With "engine=vulkan" a call
+    // waits for the GPU to start, and fails if there is none.
+    const char *const *options;
+    const struct argsortd_token *token;
+    // Memory for the result's values, aligned for them and apart from the keys. The call fails if
+    // it is too small.
+    void *output;
+    size_t output_size;
+};
+
+// Rows of numbers, back to back, each of which is sorted by itself. They are never written.
+struct argsortd_array {
+    size_t size;
+    // "bool", "int8" to "uint64", "float16" to "float64", "bfloat16"; or "time", an int64 whose
+    // least value is NaT.
+    const char *dtype;
+    const void *keys; // aligned to their size
+    size_t rows, length;
+    const uint32_t
+        *offsets; // instead of `length`: where each row begins, from 0, and the last ends
+};
+
+// Arrow data of one type, in any number of chunks, which may be slices. It is read where it lies,
+// and never written or released.
+//
+// A table is one or more of these, all of one length. Each is a column, or is of a struct type,
+// as record batches are, and stands for its fields. If the only key is a column of lists, each
+// list is a row, as of an array.
+struct argsortd_chunked {
+    size_t size;
+    const struct ArrowSchema *schema;
+    struct ArrowArray *chunks;
+    size_t chunk_count;
+    const char *name; // of the column, if that is not the schema's
+    // For a column of a fixed width: aligned memory for its sorted or taken values, if not the
+    // result's own.
+    void *output;
+};
+
+// Only the library makes these.
+struct argsortd_result {
+    // Indices, sorted keys, ranks, counts or quantiles. For a sorted table, the indices of its
+    // rows.
+    const char *dtype;
+    void *values;
+    size_t count;
+    const bool *nulls; // which of the values are missing, if NaN cannot say; or NULL
+
+    // How those divide into rows, as for an array. Of quantiles, each group has a row.
+    size_t rows, length;
+    const uint32_t *offsets;
+
+    // For "unique", where each key first occurs; for the quantiles of groups, each group does.
+    uint32_t *indices;
+    size_t index_count;
+
+    // A sorted or taken table: for each part that was given, one with the same schema. It has one
+    // chunk, or more if 32-bit offsets could not reach all its strings or items. A chunk may be
+    // moved out, as Arrow describes, and is then yours to release.
+    struct argsortd_chunked *parts;
+    size_t part_count;
+
+    const char *engine; // that sorted the most keys: "cpu" or "vulkan"
+};
+
+// After a failure, `*result` is NULL. `result` itself may be NULL if the call has an `output`.
+bool argsortd_run_array(struct argsortd *context, const struct argsortd_call *call,
+                        const struct argsortd_array *array, struct argsortd_result **result);
+bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *call,
+                        const struct argsortd_chunked *parts, size_t part_count,
+                        struct argsortd_result **result);
+
+// The table's rows at `positions`, which may repeat. `token` may be NULL.
+bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *parts,
+                   size_t part_count, const uint32_t *positions, size_t count,
+                   const struct argsortd_token *token, struct argsortd_result **result);
+
+// Whether rows of this type can be taken and sorted. All can but unions, run-end encodings, list
+// views and what contains them.
+bool argsortd_can_take(const struct ArrowSchema *schema);
+
+// The result's values as one Arrow array, with no copy, and with the missing ones null. It may
+// outlive the result, unless they are in the call's `output`.
+bool argsortd_result_export(struct argsortd_result *result, struct ArrowSchema *schema,
+                            struct ArrowArray *array);
+
+// A result whose values are `size` unset bytes of the pool's, which are quicker to write than fresh
+// memory is.
+bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_result **result);
+
+// It may be NULL.
+void argsortd_result_free(struct argsortd_result *result);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

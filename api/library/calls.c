@@ -1,0 +1,292 @@
+// The library's operations: each is one job, run on the caller's thread.
+#include "api/library/export.h"
+#include "api/library/handle.h"
+#include "api/library/result.h"
+#include "api/library/table.h"
+#include "api/text/text.h"
+#include "core/memory/copy.h"
+#include "core/table/table.h"
+
+struct request {
+    struct runtime *runtime;
+    struct argsortd_call call;
+    const struct argsortd_array *array; // or else
+    const struct argsortd_chunked *parts;
+    size_t part_count;
+    bool avoids_device;
+
+    struct job job;
+    struct arena arena;
+    struct given_table table;
+    struct argsortd_result *result;
+};
+
+static void open_job(struct request *request, const struct argsortd_token *token)
+{
+    struct context *context = &request->runtime->context;
+    job_open(&request->job, operations, context);
+    request->job.schedule.token = token ? &token->token : NULL;
+    request->arena = (struct arena){.account = &request->job.account};
+    request->table = (struct given_table){.import = {&request->arena, .threads = context->threads}};
+}
+
+static bool close_job(struct request *request, bool succeeded, struct argsortd_result **result)
+{
+    job_close(&request->job);
+    if (result)
+        *result = succeeded ? request->result : NULL;
+    if (!result || !succeeded)
+        argsortd_result_free(request->result);
+    return succeeded || result_fail(&request->job.error);
+}
+
+static bool read_operation(struct job *job, const char *name)
+{
+    for (job->operation = operations; job->operation < operations + OPERATIONS; job->operation++)
+        if (name && strcmp(name, job->operation->name) == 0)
+            return true;
+    return error_set(&job->error, ERROR_ROUTE,
+                     "the operation is %s, but must be argsort, sort, rank, unique or quantile",
+                     quote(text_of(name ? name : "")).text);
+}
+
+static bool read_options(struct options *options, const char *const *settings, struct error *error)
+{
+    options->count = 0;
+    for (; settings && *settings; settings++) {
+        struct text name = {*settings, strcspn(*settings, "=")};
+        enum option option;
+        if (!option_find(name, &option, error) ||
+            !options_add(options, option,
+                         text_of(name.bytes + name.length + (name.bytes[name.length] == '=')),
+                         error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_rows(struct request *request, const struct argsortd_array *array)
+{
+    struct job *job = &request->job;
+    size_t keys = 0;
+    if (array->rows > SEGMENTS_MAX_KEYS ||
+        (!array->offsets && __builtin_mul_overflow(array->rows, array->length, &keys)))
+        return error_set(&job->error, ERROR_TOO_LARGE, "a job may have %zu keys or rows at most",
+                         SEGMENTS_MAX_KEYS);
+    job->query.segments = (struct segments){array->rows, keys ? array->length : 0, NULL};
+    if (!array->offsets)
+        return true;
+    // The result may point to them.
+    uint32_t *offsets = account_alloc(&job->account, (array->rows + 1) * sizeof *offsets);
+    for (size_t i = 0; offsets && i <= array->rows; i++) {
+        offsets[i] = array->offsets[i];
+        if (i ? offsets[i] < offsets[i - 1] : offsets[0] != 0)
+            return error_invalid(&job->error,
+                                 "offsets must begin at 0 and never fall, but number %zu is %u", i,
+                                 offsets[i]);
+    }
+    if (offsets)
+        job->query.segments = segments_from_offsets(offsets, array->rows);
+    return offsets != NULL;
+}
+
+static bool read_array(struct request *request, const struct planning *planning)
+{
+    struct job *job = &request->job;
+    struct argsortd_array array;
+    if (!read_sized(&array, sizeof array, request->array, "argsortd_array", &job->error) ||
+        !plan_array(planning))
+        return false;
+    enum dtype dtype = dtype_named(array.dtype ? array.dtype : "");
+    if (dtype == NO_DTYPE)
+        return error_invalid(&job->error,
+                             "the array's dtype is %s, but must be a type of number, bool or time",
+                             quote(text_of(array.dtype ? array.dtype : "")).text);
+    if (!plan_match_dtype(&job->error, job->query.columns, dtype) || !read_rows(request, &array))
+        return false;
+    if ((uintptr_t)array.keys % dtypes[dtype].size ||
+        (!array.keys && segments_total(&job->query.segments)))
+        return error_invalid(&job->error, "the keys must be given, and aligned to their size");
+    job->query.columns->only.values = array.keys;
+    return plan_collations(planning->options, &job->query, &job->error);
+}
+
+// A sorted table is an argsort, by whose answer the rows are then taken.
+static bool read_table(struct request *request, const struct planning *planning)
+{
+    struct job *job = &request->job;
+    if (!given_table_open(&request->table, request->parts, request->part_count) ||
+        !given_table_plan(&request->table, planning))
+        return false;
+    if (!job->operation->returns_keys)
+        return true;
+    job->operation = &operations[OPERATION_ARGSORT];
+    return !request->table.has_list_key ||
+           error_invalid(
+               &job->error,
+               "a table cannot be sorted by a column of lists; argsort gives each list's order");
+}
+
+static bool take_rows(struct request *request, const struct node *nodes, const uint32_t *positions,
+                      size_t count)
+{
+    struct job *job = &request->job;
+    const struct given_table *table = &request->table;
+    size_t stray = take_find_stray(table->import.threads, positions, count, table->length);
+    if (stray < count)
+        return error_invalid(&job->error, "position %u is outside the table's %zu rows",
+                             positions[stray], table->length);
+    struct take take = {&job->schedule, .arena = &request->arena};
+    struct selection *selection = take_select(&take, positions, count);
+    if (!selection || !(request->result = result_create(request->runtime, job, table->part_count)))
+        return false;
+    size_t bytes = 0;
+    for (size_t i = 0; i < table->part_count; i++) {
+        request->result->parts[i] = (struct argsortd_chunked){
+            sizeof *table->parts, table->parts[i].schema, .name = table->parts[i].name,
+            .output = table->parts[i].output};
+        bytes += node_total_bytes(&nodes[i]);
+    }
+    runtime_note_call(request->runtime, (int64_t)(bytes + count), false);
+    return export_rows(request->runtime, &take, nodes, request->result->parts, table->part_count,
+                       selection);
+}
+
+// Some operations leave their values where they worked them out.
+static bool move_to_output(struct request *request)
+{
+    struct answer *answer = &request->job.answer;
+    struct iovec output = answer->output;
+    size_t size = answer_bytes(answer);
+    if (!output.iov_base || answer->values == output.iov_base)
+        return true;
+    if (size > output.iov_len)
+        return error_set(&request->job.error, ERROR_TOO_LARGE,
+                         "the output has %zu bytes, but the values need %zu", output.iov_len, size);
+    if (size)
+        copy_in_parallel(request->runtime->context.threads, output.iov_base, answer->values, size);
+    answer->values = output.iov_base;
+    return true;
+}
+
+static bool run_job(struct request *request)
+{
+    struct job *job = &request->job;
+    struct schedule *schedule = &job->schedule;
+    job_name_answer(job);
+    job->answer.followed = true; // the caller keeps it, so no device may
+    job->answer.output = (struct iovec){request->call.output, request->call.output_size};
+    if ((uintptr_t)request->call.output % dtypes[job->answer.dtype].size)
+        return error_invalid(&job->error, "the output must be aligned to the size of its values");
+    if (request->avoids_device && schedule->engine == ENGINE_AUTO)
+        schedule->engine = ENGINE_CPU;
+    bool suits_device = schedule->engine == ENGINE_AUTO;
+    if (!schedule_check_wanted(schedule, &job->error) ||
+        !operation_check(job->operation, &job->query, &job->error) ||
+        (schedule->engine == ENGINE_VULKAN &&
+         !runtime_await_device(request->runtime, schedule->token, &job->error)))
+        return false;
+    int64_t effort = table_estimate(&job->query);
+    bool ran = job_run(job);
+    runtime_note_call(request->runtime, effort, suits_device);
+    return ran && move_to_output(request);
+}
+
+static bool perform(struct request *request)
+{
+    struct job *job = &request->job;
+    struct options *options = account_alloc(&job->account, sizeof *options);
+    struct planning planning = {
+        options, job, arena_alloc(&request->arena, (QUERY_MAX_COLUMNS + 1) * sizeof(struct column)),
+        .engine = ENGINE_AUTO};
+    if (!options || !planning.columns || !read_operation(job, request->call.operation) ||
+        !read_options(options, request->call.options, &job->error))
+        return false;
+    bool takes_rows = !request->array && job->operation->returns_keys;
+    struct node *nodes = NULL;
+    if (!(request->array ? read_array : read_table)(request, &planning) ||
+        (takes_rows && !(nodes = given_table_nodes(&request->table))) || !run_job(request) ||
+        !(takes_rows
+              ? take_rows(request, nodes, job->answer.values, segments_total(&job->answer.segments))
+              : (request->result = result_create(request->runtime, job, 0)) != NULL))
+        return false;
+    result_adopt_answer(request->result, job);
+    return true;
+}
+
+// The keys are the caller's and whole, so a job that a failing device damaged is simply run again.
+static bool run(struct argsortd *context, const struct argsortd_call *call, struct request *request,
+                struct argsortd_result **result)
+{
+    struct error error;
+    if (result)
+        *result = NULL;
+    if (!(request->runtime = handle_runtime(context)))
+        return false;
+    if (!read_sized(&request->call, sizeof *call, call, "argsortd_call", &error))
+        return result_fail(&error);
+    for (;; request->avoids_device = true) {
+        open_job(request, request->call.token);
+        if (close_job(request, perform(request), result))
+            return true;
+        request->result = NULL;
+        if (request->job.error.code != ERROR_DEVICE_LOST || request->avoids_device)
+            return false;
+    }
+}
+
+bool argsortd_run_array(struct argsortd *context, const struct argsortd_call *call,
+                        const struct argsortd_array *array, struct argsortd_result **result)
+{
+    static const struct argsortd_array missing;
+    return run(context, call, &(struct request){.array = array ? array : &missing}, result);
+}
+
+bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *call,
+                        const struct argsortd_chunked *parts, size_t part_count,
+                        struct argsortd_result **result)
+{
+    return run(context, call, &(struct request){.parts = parts, .part_count = part_count}, result);
+}
+
+bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *parts,
+                   size_t part_count, const uint32_t *positions, size_t count,
+                   const struct argsortd_token *token, struct argsortd_result **result)
+{
+    struct request request = {.runtime = handle_runtime(context)};
+    *result = NULL;
+    if (!request.runtime)
+        return false;
+    open_job(&request, token);
+    struct node *nodes = NULL;
+    bool taken =
+        (count <= SEGMENTS_MAX_KEYS ||
+         error_set(&request.job.error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
+                   SEGMENTS_MAX_KEYS)) &&
+        (positions || !count || error_invalid(&request.job.error, "the positions must be given")) &&
+        given_table_open(&request.table, parts, part_count) &&
+        (nodes = given_table_nodes(&request.table)) && take_rows(&request, nodes, positions, count);
+    return close_job(&request, taken, result);
+}
+
+bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_result **result)
+{
+    struct request request = {.runtime = handle_runtime(context)};
+    struct job *job = &request.job;
+    *result = NULL;
+    if (!request.runtime)
+        return false;
+    open_job(&request, NULL);
+    job->answer = (struct answer){"bytes", DTYPE_UINT8, .segments = {1, size, NULL}};
+    bool allocated = answer_allocate(&job->answer, &job->account, SLAB_PRIVATE) &&
+                     (request.result = result_create(request.runtime, job, 0));
+    if (allocated)
+        result_adopt_answer(request.result, job);
+    runtime_note_call(request.runtime, (int64_t)size, false);
+    return close_job(&request, allocated, result);
+}
+
+bool argsortd_can_take(const struct ArrowSchema *schema)
+{
+    return !import_obstacle(schema);
+}

@@ -1,0 +1,122 @@
+#include "api/library/handle.h"
+
+#include "api/library/result.h"
+#include "api/library/table.h"
+#include "build.h"
+#include "core/base/clock.h"
+#include "core/base/machine.h"
+#include "core/base/numbers.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEVICE_TIMEOUT (10 * SECOND)
+
+enum { MAX_THREADS = 1024 };
+
+struct argsortd {
+    struct runtime *_Atomic runtime;
+    size_t threads, memory;
+    char *device, *pipeline_cache;
+};
+
+struct runtime *handle_runtime(struct argsortd *context)
+{
+    struct runtime *known = context->runtime;
+    if (known && runtime_is_ours(known))
+        return known;
+    struct error error;
+    struct device_options options = {context->device, .cache_path = context->pipeline_cache,
+                                     .timeout = DEVICE_TIMEOUT};
+    struct runtime *made = runtime_create(context->threads, context->memory, options, &error);
+    if (!made)
+        result_fail(&error);
+    if (!made || atomic_compare_exchange_strong(&context->runtime, &known, made))
+        return made;
+    runtime_stop(made);
+    return known;
+}
+
+static bool copy_text(char **to, const char *from)
+{
+    return !from || (*to = strdup(from));
+}
+
+struct argsortd *argsortd_open(const struct argsortd_config *given)
+{
+    struct argsortd_config config = {0};
+    struct error error;
+    if (given && !read_sized(&config, sizeof config, given, "argsortd_config", &error)) {
+        result_fail(&error);
+        return NULL;
+    }
+    struct argsortd *context = calloc(1, sizeof *context);
+    if (context && copy_text(&context->device, config.device) &&
+        copy_text(&context->pipeline_cache, config.pipeline_cache)) {
+        context->threads =
+            config.threads ? min_size(config.threads, MAX_THREADS) : machine_cores("");
+        context->memory = config.memory ? config.memory : machine_memory("");
+        if (handle_runtime(context))
+            return context;
+    } else {
+        error_out_of_memory(&error);
+        result_fail(&error);
+    }
+    argsortd_close(context);
+    return NULL;
+}
+
+void argsortd_close(struct argsortd *context)
+{
+    if (!context)
+        return;
+    if (context->runtime)
+        runtime_stop(context->runtime);
+    free(context->device);
+    free(context->pipeline_cache);
+    free(context);
+}
+
+bool argsortd_info(struct argsortd *context, struct argsortd_info *out)
+{
+    struct runtime *runtime = handle_runtime(context);
+    if (!runtime)
+        return false;
+    struct engine *device = context_device(&runtime->context);
+    struct argsortd_info info = {
+        .size = out->size,
+        .version = ARGSORTD_VERSION,
+        .instructions = instruction_names[runtime->context.cpu.instructions],
+        .threads = context->threads,
+        .memory = context->memory,
+        .memory_resident = pool_stats(runtime->context.pool).resident,
+        .batches = device ? vulkan_counters(device)->batches : 0,
+        .batched_jobs = device ? vulkan_counters(device)->batched_jobs : 0,
+        .fallbacks = runtime->context.scheduler.fallbacks,
+    };
+    if (engine_available(device))
+        snprintf(info.device, sizeof info.device, "%s", vulkan_device(device)->name);
+    else
+        snprintf(info.no_device, sizeof info.no_device, "%s", runtime_no_device(runtime).detail);
+    memcpy(out, &info, min_size(info.size, sizeof info));
+    return true;
+}
+
+struct argsortd_token *argsortd_token_create(void)
+{
+    struct argsortd_token *token = calloc(1, sizeof *token);
+    struct error error;
+    if (!token && !error_out_of_memory(&error))
+        result_fail(&error);
+    return token;
+}
+
+void argsortd_token_cancel(struct argsortd_token *token)
+{
+    token->token.cancelled = true;
+}
+
+void argsortd_token_free(struct argsortd_token *token)
+{
+    free(token);
+}

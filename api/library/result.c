@@ -1,0 +1,156 @@
+#include "api/library/result.h"
+
+#include "api/library/export.h"
+#include "api/library/format.h"
+#include "core/base/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct result {
+    struct argsortd_result public; // first, so that the caller's pointer leads here
+    atomic_size_t references;
+    struct runtime *runtime;
+    struct buffer *memory;
+    enum dtype dtype;
+    const char *name;
+    bool nan_is_null;
+    struct argsortd_chunked parts[];
+};
+
+static _Thread_local struct error last_cause;
+static _Thread_local struct argsortd_error last_error = {"", "", 0};
+
+bool result_fail(const struct error *error)
+{
+    const struct error_info *info = &error_infos[error->code];
+    last_cause = *error;
+    last_error = (struct argsortd_error){info->name, last_cause.detail, info->status};
+    return false;
+}
+
+const struct argsortd_error *argsortd_last_error(void)
+{
+    return &last_error;
+}
+
+static const char *name_of(enum dtype dtype)
+{
+    return dtype == DTYPE_TIME ? "time" : dtypes[dtype].name;
+}
+
+enum dtype dtype_named(const char *name)
+{
+    enum dtype dtype = 0;
+    while (dtype < DTYPE_COUNT && (dtype == DTYPE_STRING || strcmp(name, name_of(dtype)) != 0))
+        dtype++;
+    return dtype;
+}
+
+struct argsortd_result *result_create(struct runtime *runtime, struct job *job, size_t part_count)
+{
+    struct result *result = calloc(1, sizeof *result + part_count * sizeof *result->parts);
+    if (!result) {
+        error_out_of_memory(&job->error);
+        return NULL;
+    }
+    result->public = (struct argsortd_result){
+        .parts = result->parts,
+        .part_count = part_count,
+        .engine = engine_names[schedule_engine_used(&job->schedule)],
+    };
+    result->references = 1;
+    result->runtime = runtime_hold(runtime);
+    result->dtype = DTYPE_COUNT;
+    return &result->public;
+}
+
+void result_adopt_answer(struct argsortd_result *public, struct job *job)
+{
+    struct result *result = (struct result *)public;
+    const struct answer *answer = &job->answer;
+    public->dtype = name_of(result->dtype = answer->dtype);
+    public->values = answer->values;
+    public->count = segments_total(&answer->segments);
+    public->nulls = answer->nulls;
+    public->rows = answer->segments.count;
+    public->length = answer->segments.length;
+    public->offsets = answer->segments.offsets;
+    public->indices = answer->indexing ? answer->indices : NULL;
+    public->index_count = answer->indexing == INDEXES_EACH_SEGMENT ? public->rows
+                          : answer->indexing                       ? public->count
+                                                                   : 0;
+    result->name = answer->name;
+    result->nan_is_null = answer->nullable && answer->dtype == DTYPE_FLOAT64;
+
+    const struct iovec kept[] = {{public->values, 0},
+                                 {answer->nulls, 0},
+                                 {(void *)public->offsets, 0},
+                                 {public->indices, 0}};
+    account_keep_only(&job->account, kept, COUNT_OF(kept));
+    result->memory = job->account.buffers;
+    job->account.buffers = NULL;
+}
+
+void argsortd_result_free(struct argsortd_result *public)
+{
+    struct result *result = (struct result *)public;
+    if (!result || --result->references)
+        return;
+    for (size_t i = 0; i < public->part_count; i++)
+        export_release(&result->parts[i]);
+    runtime_release(result->runtime, result->memory);
+    free(result);
+}
+
+struct exported_values {
+    struct argsortd_result *result;
+    const void *buffers[2];
+    unsigned char validity[];
+};
+
+static void release_values(struct ArrowArray *array)
+{
+    struct exported_values *exported = array->private_data;
+    argsortd_result_free(exported->result);
+    free(exported);
+    array->release = NULL;
+}
+
+static void release_schema(struct ArrowSchema *schema)
+{
+    schema->release = NULL;
+}
+
+bool argsortd_result_export(struct argsortd_result *public, struct ArrowSchema *schema,
+                            struct ArrowArray *array)
+{
+    struct result *result = (struct result *)public;
+    struct error error;
+    const char *format = format_of_dtype(result->dtype);
+    if (!format)
+        return error_set(
+                   &error, ERROR_UNSUPPORTED,
+                   "only values that are integers, or floats of Arrow's own, can be exported") ||
+               result_fail(&error);
+    size_t marked = public->nulls || result->nan_is_null ? public->count : 0, null_count = 0;
+    struct exported_values *exported = calloc(1, sizeof *exported + divide_up(marked, 8));
+    if (!exported)
+        return error_out_of_memory(&error) || result_fail(&error);
+    for (size_t i = 0; i < marked; i++) {
+        bool is_null =
+            public->nulls ? public->nulls[i] : isnan(((const double *)public->values)[i]);
+        exported->validity[i / 8] |= !is_null << i % 8;
+        null_count += is_null;
+    }
+    result->references++;
+    exported->result = public;
+    exported->buffers[0] = null_count ? exported->validity : NULL;
+    exported->buffers[1] = public->values;
+    *schema = (struct ArrowSchema){format, result->name, .flags = ARROW_FLAG_NULLABLE,
+                                   .release = release_schema};
+    *array = (struct ArrowArray){
+        (int64_t) public->count,      (int64_t)null_count,       .n_buffers = 2,
+        .buffers = exported->buffers, .release = release_values, .private_data = exported};
+    return true;
+}

@@ -1,0 +1,59 @@
+// A column of any layout, as a tree. A position in a node counts through all its chunks.
+#ifndef CORE_TAKE_NODE_H
+#define CORE_TAKE_NODE_H
+
+#include "core/data/cell.h"
+#include "core/data/chunks.h"
+
+// A column, or a field within one. A list's chunk reaches a range of its child, which it gives as
+// codes give their dictionary's.
+struct node {
+    const char *name;     // of the column that it is part of; fit for an error
+    struct chunks chunks; // of its codes, if it has a codebook
+    bool has_nulls;
+    struct node *children;
+    size_t child_count;
+    struct codebook *codebook;
+
+    // From node_prepare.
+    size_t bytes;              // about as many as its own buffers need, with no bytes shared
+    const uint32_t *directory; // the chunk that holds each multiple of 2^shift
+    unsigned shift;
+};
+
+// The dictionaries of all a node's chunks, one after another.
+struct codebook {
+    struct node entries;
+    bool has_several;
+
+    // The result's one dictionary, once core/take/merge.h has made it. NULL stands for no change.
+    size_t kept_count;
+    const uint32_t *kept;  // the positions of its entries
+    const uint32_t *codes; // for each of `entries`
+};
+
+// Once it has all its chunks. It prepares its children too, but not its codebook's entries.
+bool node_prepare(struct node *node, struct thread_pool *threads);
+
+// With its children's.
+size_t node_total_bytes(const struct node *node);
+
+static inline size_t node_chunk_of(const struct node *node, size_t position)
+{
+    const uint32_t *starts = node->chunks.starts;
+    const uint32_t *entry = &node->directory[position >> node->shift];
+    size_t index = entry[0];
+    if (__builtin_expect(position >= starts[index + 1], false))
+        for (size_t count = entry[1] - index + 1; count > 1; count -= count / 2)
+            index += starts[index + count / 2] <= position ? count / 2 : 0;
+    return index;
+}
+
+static inline struct cell node_cell(const struct node *node, size_t position)
+{
+    size_t index = node_chunk_of(node, position);
+    const struct chunk *chunk = &node->chunks.items[index];
+    return (struct cell){chunk, chunk->skip + position - node->chunks.starts[index]};
+}
+
+#endif

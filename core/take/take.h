@@ -1,0 +1,58 @@
+// Takes chosen rows of columns into new Arrow buffers. All are measured first, so that a result too
+// large to hold is refused before any of it is written. A call that fails has set the error of the
+// arena's account.
+#ifndef CORE_TAKE_TAKE_H
+#define CORE_TAKE_TAKE_H
+
+#include "core/engine/scheduler.h"
+#include "core/take/gather.h"
+#include "core/take/route.h"
+
+// Positions in nodes of one length. Any number of columns may be taken by them.
+struct selection {
+    const uint32_t *positions; // private
+    size_t count;
+    struct route route; // once a column has wanted one
+};
+
+// One array of the result.
+struct taken {
+    const struct node *node;
+    size_t count;
+    size_t buffer_count, sizes[MAX_BUFFERS]; // known once it is measured
+    char *buffers[MAX_BUFFERS];              // given before it is filled
+    size_t null_count;                       // known after that
+    struct taken *next;
+    void *owner; // for whoever gives it its buffers
+
+    const struct selection *selection;
+    struct gather gather; // its only pass, or the first of two
+    bool is_routed;
+};
+
+// It starts zeroed but for its first two members.
+struct take {
+    const struct schedule *schedule;
+    struct arena *arena;
+    struct taken *first, *last; // each array, followed by those within it
+    size_t count;
+};
+
+// `positions` may be NULL, for the first `count` in order.
+struct selection *take_select(const struct take *take, const uint32_t *positions, size_t count);
+
+// The index of the first position that is not below `length`, or `count`.
+size_t take_find_stray(struct thread_pool *threads, const uint32_t *positions, size_t count,
+                       size_t length);
+
+// Adds a prepared node's arrays. With an `item_order`, it is of lists, and each is sorted by that.
+bool take_measure(struct take *take, const struct node *node, struct selection *selection,
+                  const struct answer *item_order);
+
+// Adds the one dictionary that a codebook's codes will count within, before those are filled.
+bool take_measure_dictionary(struct take *take, struct codebook *codebook);
+
+// Writes every byte of every array's buffers.
+bool take_fill(struct take *take);
+
+#endif
