@@ -9,8 +9,8 @@ BUILD ?= build
 CFLAGS ?= -O3 -g
 
 # The client is also installed alone, so the one version of both is kept with it.
-VERSION_FILE := api/python/pyproject.toml
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' $(VERSION_FILE))
+VERSION_FILE := api/python/argsortd/__init__.py
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' $(VERSION_FILE))
 
 SONAME := libargsortd.so.1
 LIBRARIES := libmicrohttpd gnutls libcjson zlib liblz4 libzstd icu-i18n icu-uc

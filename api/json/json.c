@@ -58,8 +58,8 @@ static bool json_decode(struct exchange *exchange, struct text body)
         return false;
     job->query.segments = document->segments;
     // Text holds any integer exactly, and a float is written as the float64 that equals it.
-    job->query.picks_keys = method_picks(job->query.method) &&
-                            dtype_is_integer(job->query.columns[job->query.group_count].dtype);
+    job->query.picks_keys |= method_picks(job->query.method) &&
+                             dtype_is_integer(job->query.columns[job->query.group_count].dtype);
     job->answer.followed = true; // each number is measured before it is written
     if (exchange->operation->returns_keys)
         job->operation = &operations[OPERATION_ARGSORT];

@@ -25,11 +25,6 @@ from support.orders import stable_order, tricky_keys
 from support.standin import standin
 
 
-@pytest.fixture
-def client(cpu):
-    return argsortd.Client(cpu.url)
-
-
 @pytest.mark.parametrize(
     "data, options, result",
     [

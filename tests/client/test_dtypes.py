@@ -13,18 +13,12 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_series_equal
 
-import argsortd
 from support.dtypes import ARROW, NUMPY, PANDAS, POLARS, PYTHON
 
 ROWS = 60
 ROW_NUMBERS = list(range(ROWS))
 NANS = [float("nan"), np.float32("nan"), pd.NaT, np.datetime64("NaT", "s"), Decimal("NaN")]
 NULLS = [None, pd.NA, np.ma.masked]
-
-
-@pytest.fixture
-def client(cpu):
-    return argsortd.Client(cpu.url)
 
 
 @pytest.fixture

@@ -25,11 +25,6 @@ NOON = dt.datetime(2024, 1, 1, 12)
 EAST = dt.timezone(dt.timedelta(hours=5))
 
 
-@pytest.fixture
-def client(cpu):
-    return argsortd.Client(cpu.url)
-
-
 def ordered_chunks(*chunks):
     return pa.chunked_array(pa.DictionaryArray.from_arrays(*each, ordered=True) for each in chunks)
 

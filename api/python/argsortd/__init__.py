@@ -1,12 +1,15 @@
-"""Stable sorts, argsorts and ranks, done by an argsortd daemon.
+"""Exact, stable sorts, argsorts and ranks, on a GPU where that is quicker.
 
-The functions here use the daemon at $ARGSORTD_URL (default http://127.0.0.1:8080), with
-$ARGSORTD_TOKEN if it is set. Make a `Client` or an `AsyncClient` to choose otherwise.
+The functions here use the daemon at $ARGSORTD_URL, with $ARGSORTD_TOKEN if it is set. With neither,
+they use the one at 127.0.0.1:8080 if there is one, and otherwise sort in this process. Make a
+`Client` or an `AsyncClient` to choose for yourself.
 """
 
 from ._async_client import AsyncClient
 from ._client import Client
 from ._common.errors import DataError, Error, RequestError, Unavailable
+
+__version__ = "1.2.0"
 
 __all__ = [
     "AsyncClient",
@@ -17,10 +20,12 @@ __all__ = [
     "Unavailable",
     "argsort",
     "empty",
+    "info",
     "quantile",
     "rank",
     "sort",
     "sort_partition",
+    "take",
     "topk",
     "unique",
 ]
@@ -29,12 +34,14 @@ __all__ = [
 for _class in (AsyncClient, Client, DataError, Error, RequestError, Unavailable):
     _class.__module__ = __name__
 
-_default = Client()
-empty = _default.empty
-argsort = _default.argsort
-sort = _default.sort
-rank = _default.rank
-topk = _default.topk
-unique = _default.unique
-quantile = _default.quantile
-sort_partition = _default.sort_partition
+_shared = Client()
+empty = _shared.empty
+argsort = _shared.argsort
+sort = _shared.sort
+rank = _shared.rank
+topk = _shared.topk
+unique = _shared.unique
+quantile = _shared.quantile
+sort_partition = _shared.sort_partition
+take = _shared.take
+info = _shared.info

@@ -31,8 +31,8 @@ Result = TypeVar("Result")
 
 
 class AsyncClient(Settings):
-    """Each call is `Client`'s, made on a thread so that the loop goes on. To cancel one hangs up
-    on the daemon, which then stops the job."""
+    """Each call is `Client`'s, made on a thread so that the loop goes on. To cancel one stops
+    its job."""
 
     async def _run(self, call: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
         return await run_in_thread(partial(call, Client(**vars(self)), *arguments, **options))
@@ -160,6 +160,12 @@ class AsyncClient(Settings):
         **options: Unpack[QuantileOptions],
     ) -> Any:
         return await self._run(Client.quantile, data, q, by, **options)
+
+    async def take(self, data: Any, positions: Any, axis: int = 0) -> Any:
+        return await self._run(Client.take, data, positions, axis)
+
+    async def info(self) -> dict[str, Any]:
+        return await self._run(Client.info)
 
     async def sort_partition(self, frame: Any, by: Columns, *arguments: Any, **options: Any) -> Any:
         return await self._run(Client.sort_partition, frame, by, *arguments, **options)

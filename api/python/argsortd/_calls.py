@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._common.copying import converted
 from ._common.errors import DataError
-from ._common.job import Job, listed
+from ._common.job import INDEX, Answer, Job, listed
 from ._common.libraries import is_instance
 from ._daemon.backend import check_arrays, has_arrays
 from ._data.kinds import kind_of
 from ._data.kinds.kind import Kind
 
 EXACT_IN_FLOAT64 = 2**53
+MOST_ROWS = 2**31 - 1
 
 
 def indices(kind: Kind) -> Any:
@@ -31,6 +33,29 @@ def sort(kind: Kind) -> Any:
 
 def values(kind: Kind) -> Any:
     return kind.take(kind.run())
+
+
+def checked(positions: Any, length: int) -> NDArray[np.uint32]:
+    numbers = np.asarray(positions)
+    if (
+        numbers.ndim != 1
+        or (numbers.size and numbers.dtype.kind not in "iu")
+        or np.ma.is_masked(positions)
+    ):
+        raise DataError("positions must be one row of integers, with none missing")
+    if numbers.size:
+        least = numbers.min() if numbers.dtype.kind == "i" else 0
+        if least < 0 or numbers.max() >= length:
+            raise IndexError(
+                f"position {least if least < 0 else numbers.max()} is outside the {length} rows"
+            )
+        if length > MOST_ROWS:
+            raise DataError(f"rows can be taken from {MOST_ROWS} at most")
+    return converted(numbers, INDEX)
+
+
+def rows(kind: Kind, positions: Any) -> Any:
+    return kind.take(Answer(checked(positions, kind.length())))
 
 
 def values_and_indices(kind: Kind) -> Any:

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls as calls
-from ._common.job import Job, listed
+from ._common.job import Backend, Job, listed
 from ._options import (
     ArgsortOptions,
     Builtin,
@@ -68,9 +68,9 @@ def integer_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 class Client(Settings):
-    """The calls of one daemon; `Settings` describes the arguments.
+    """The calls, to one daemon or in this process; `Settings` describes the arguments.
 
-    Results are of the caller's own library. docs/python.md describes each call's options.
+    Results are of the caller's own library.
     """
 
     def _job(
@@ -128,7 +128,21 @@ class Client(Settings):
         self, data: object, by: Columns = None, **options: Unpack[ArgsortOptions]
     ) -> Any: ...
     def argsort(self, data: Any, by: Columns = None, **options: Unpack[ArgsortOptions]) -> Any:
-        """The positions that put `data` in stable order."""
+        """The positions that put `data` in stable order.
+
+        by: the name of a table's key column, or a list of them
+        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
+        nan, nulls: "last" (the default) or "first"
+        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
+        group: columns whose groups are each treated as a table of their own
+        limit, offset: how many results to give, after how many
+        axis: of an array or tensor; by default the last, and None to flatten
+        out: a numpy array to fill
+        index_dtype: the integer type of the result
+
+        >>> argsortd.argsort([3, 1, 2], order="desc")
+        [0, 2, 1]
+        """
         job = self._job("argsort", by, options, ArgsortOptions, order="asc")
         return calls.run(calls.indices, job, data)
 
@@ -137,7 +151,20 @@ class Client(Settings):
     @overload
     def sort(self, data: object, by: Columns = None, **options: Unpack[SortOptions]) -> Any: ...
     def sort(self, data: Any, by: Columns = None, **options: Unpack[SortOptions]) -> Any:
-        """A sorted copy of `data`."""
+        """A sorted copy of `data`.
+
+        by: the name of a table's key column, or a list of them
+        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
+        nan, nulls: "last" (the default) or "first"
+        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
+        group: columns whose groups are each treated as a table of their own
+        limit, offset: how many results to give, after how many
+        axis: of an array or tensor; by default the last, and None to flatten
+        out: a numpy array to fill
+
+        >>> argsortd.sort({"city": ["b", "a", "b"], "price": [1, 2, 3]}, ["city", "price"], limit=2)
+        {'city': ['a', 'b'], 'price': [2, 1]}
+        """
         job = self._job("argsort", by, options, SortOptions, order="asc")
         return calls.run(calls.sort, job, data)
 
@@ -154,7 +181,22 @@ class Client(Settings):
     @overload
     def rank(self, data: object, by: Columns = None, **options: Unpack[RankOptions]) -> Any: ...
     def rank(self, data: Any, by: Columns = None, **options: Unpack[RankOptions]) -> Any:
-        """Each key's place in the sorted order, from zero."""
+        """Each key's place in the sorted order, from zero.
+
+        by: the name of a table's key column, or a list of them
+        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
+        nan, nulls: "last" (the default) or "first"
+        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
+        ties: "ordinal" (the default), "min", "max", "dense" or "average"
+        missing: "rank" (the default), or "keep" to give NaN and null no rank
+        group: columns whose groups are each treated as a table of their own
+        axis: of an array or tensor; by default the last, and None to flatten
+        out: a numpy array to fill
+        index_dtype: the integer type of the result
+
+        >>> argsortd.rank([30, 10, 30], ties="min")
+        [1, 0, 1]
+        """
         job = self._job("rank", by, options, RankOptions, order="asc")
         return calls.run(calls.ranks, job, data)
 
@@ -197,7 +239,13 @@ class Client(Settings):
         return_indices: bool = False,
         **options: Unpack[TopkOptions],
     ) -> Any:
-        """The `k` largest of `data`, or of each group, largest first; and their positions."""
+        """The `k` largest of `data`, or of each group, largest first; and their positions.
+
+        It takes the options of `sort` but for a page and `out`. order="asc" gives the smallest.
+
+        >>> argsortd.topk([3, 9, 5], 2, return_indices=True)
+        ([9, 5], [1, 2])
+        """
         job = self._job("argsort", by, options, TopkOptions, order="desc", limit=whole(k))
         return calls.run(calls.values_and_indices if return_indices else calls.sort, job, data)
 
@@ -236,7 +284,18 @@ class Client(Settings):
         return_counts: bool = False,
         **options: Unpack[UniqueOptions],
     ) -> Any:
-        """The distinct keys in order, or a table's first row with each; and their counts."""
+        """The distinct keys in order, or a table's first row with each; and their counts.
+
+        by: the name of a table's key column, or a list of them
+        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
+        nan, nulls: "last" (the default) or "first"
+        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
+        group: columns whose groups are each treated as a table of their own
+        limit, offset: how many results to give, after how many
+
+        >>> argsortd.unique(["b", "a", "b"], return_counts=True)
+        (['a', 'b'], [1, 2])
+        """
         job = self._job("unique", by, options, UniqueOptions, order="asc")
         return calls.run(calls.values_and_counts if return_counts else calls.values, job, data)
 
@@ -247,10 +306,37 @@ class Client(Settings):
         by: Columns = None,
         **options: Unpack[QuantileOptions],
     ) -> Any:
-        """Like numpy.nanquantile. With `group`, a table of the groups and a column for each `q`."""
+        """Like numpy.nanquantile. With `group`, a table of the groups and a column for each `q`.
+
+        method: "linear" (the default), "lower", "higher", "nearest" or "midpoint"
+        axis: of an array or tensor; by default the last; a tuple of axes, or None for all
+
+        >>> argsortd.quantile([1, 2, 3, 4], [0.5, 1])
+        [2.5, 4.0]
+        """
         fractions = np.ravel(q).astype(float).tolist()
         job = self._job("quantile", by, options, QuantileOptions, q=fractions)
         return calls.run(partial(calls.quantiles, shape=np.shape(q)), job, data)
+
+    @overload
+    def take(self, data: Data, positions: Any, axis: int = 0) -> Data: ...
+    @overload
+    def take(self, data: object, positions: Any, axis: int = 0) -> Any: ...
+    def take(self, data: Any, positions: Any, axis: int = 0) -> Any:
+        """The rows of `data` at `positions`, moved in this process on all its cores.
+
+        Positions count from 0, and one that is outside, or negative, is an IndexError. `axis` is
+        for arrays and tensors.
+
+        >>> argsortd.take(["a", "b", "c"], [2, 0, 2])
+        ['c', 'a', 'c']
+        """
+        job = Job("take", cast(Backend, None), {}, axis=axis)  # no key is sorted
+        return calls.run(partial(calls.rows, positions=positions), job, data)
+
+    def info(self) -> dict[str, Any]:
+        """Where calls go: its `url`, its `version`, and its `device` or else why it has none."""
+        return self._backend().info()
 
     def sort_partition(
         self,

@@ -1,4 +1,4 @@
-"""What both clients know of their daemon."""
+"""Where both clients send their calls."""
 
 import operator
 import os
@@ -9,18 +9,22 @@ from ._common import tuning
 from ._common.job import Backend
 from ._daemon.backend import DaemonBackend
 from ._daemon.destination import destination_for
-
-DEFAULT_URL = "http://127.0.0.1:8080"
+from ._default import DAEMON_URL, default
+from ._local import backend as local
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Where a daemon is. It may be shared between threads, and pickled.
+    """Where calls go. It may be shared between threads, and pickled.
 
-    `url` is http://HOST:PORT, https://HOST:PORT or unix:PATH. If it or `token` is None, each call
-    takes it from $ARGSORTD_URL or $ARGSORTD_TOKEN. `timeout` bounds a call, retries included.
-    With `share`, large calls to a daemon on this machine go through shared memory. Otherwise a
-    large batch of rows may use up to `connections` connections.
+    `url` is http://HOST:PORT, https://HOST:PORT or unix:PATH for a daemon, or local: to sort in
+    this process. If it or `token` is None, each call takes it from $ARGSORTD_URL or
+    $ARGSORTD_TOKEN. With neither, calls go to the daemon at 127.0.0.1:8080 if there is one, and
+    are otherwise local.
+
+    The rest, but for `engine`, are for a daemon. `timeout` bounds a call, retries included. With
+    `share`, large calls to a daemon on this machine go through shared memory. Otherwise a large
+    batch of rows may use up to `connections` connections.
     """
 
     url: str | None = None
@@ -39,7 +43,10 @@ class Settings:
         return f"{type(self).__name__}({self.url!r})"
 
     def _backend(self) -> Backend:
-        url = self.url or os.environ.get("ARGSORTD_URL") or DEFAULT_URL
-        token = self.token or os.environ.get("ARGSORTD_TOKEN")
+        url = self.url or os.environ.get("ARGSORTD_URL")
+        token = None if url == local.URL else self.token or os.environ.get("ARGSORTD_TOKEN")
+        url = url or (DAEMON_URL if token else default.url())
+        if url == local.URL:
+            return local.local_backend()
         destination = destination_for(url, token, self.cafile)
         return DaemonBackend(destination, self.share, self.connections, self.timeout)

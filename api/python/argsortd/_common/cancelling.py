@@ -1,11 +1,10 @@
 """Blocking calls that a coroutine awaits, and can stop."""
 
 import os
-import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
@@ -25,26 +24,25 @@ class Cancellation:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.event = threading.Event()
-        self.links: set[socket.socket] = set()
+        self.stops: set[Callable[[], None]] = set()
 
     def cancel(self) -> None:
         with self.lock:
             self.event.set()
-            for link in self.links:
-                with suppress(OSError):
-                    socket.socket.shutdown(link, socket.SHUT_RDWR)  # beneath any TLS
+            for stop in self.stops:
+                stop()
 
     @contextmanager
-    def watching(self, link: socket.socket) -> Iterator[None]:
-        """Unless this raises `Cancelled`, the link has not been shut, and will not be."""
+    def watching(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Unless this raises `Cancelled`, `stop` has not been called, and will not be."""
         with self.lock:
             self.sleep(0)
-            self.links.add(link)
+            self.stops.add(stop)
         try:
             yield
         finally:
             with self.lock:
-                self.links.remove(link)
+                self.stops.remove(stop)
                 self.sleep(0)
 
     def sleep(self, seconds: float) -> None:

@@ -77,15 +77,3 @@ def copy_into(result: NDArray[Any], array: NDArray[Any]) -> NDArray[Any]:
 
 def converted(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     return array if array.dtype == dtype else copy_into(np.empty(array.shape, dtype), array)
-
-
-def gathered(row: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
-    """Like row[indices]. Each key costs a cache line, and threads can wait for those together."""
-    count = threads_for(len(indices) * tuning.CACHE_LINE)
-    if count == 1 or row.dtype.kind not in "biufmM":  # others hold the interpreter's lock
-        whole: NDArray[Any] = row[indices]
-        return whole
-    result = np.empty(len(indices), row.dtype)
-    targets, sources = (np.array_split(each, count) for each in (result, indices))
-    threads.map(lambda i: np.copyto(targets[i], row[sources[i]]), range(count))
-    return result

@@ -79,6 +79,9 @@ class Backend(Protocol):
     def allocate(self, size: int) -> Bytes | None:
         """Memory in which keys are sorted with no copy, if ordinary memory is not such."""
 
+    def info(self) -> dict[str, Any]:
+        """Its version, its device, and its `url`."""
+
 
 @dataclass(slots=True)
 class Job:

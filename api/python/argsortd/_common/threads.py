@@ -72,6 +72,29 @@ class ThreadPool:
             if failure := outcomes.get():
                 raise failure
 
+    def run_aside(self, work: Callable[[], None], stop: Callable[[], None]) -> None:
+        """Waits while another thread does the work. If this one is interrupted, it stops that."""
+        if not (inbox := self.take_thread()):
+            return work()
+        outcomes: Outcomes = SimpleQueue()
+        ended = threading.Event()
+
+        def attempt() -> None:
+            try:
+                work()
+            finally:
+                ended.set()
+
+        inbox.put((attempt, outcomes))
+        try:
+            failure = outcomes.get()
+        except BaseException:
+            stop()
+            ended.wait()  # or it could yet write to the caller's memory
+            raise
+        if failure:
+            raise failure
+
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], count: int = 0
     ) -> list[Result]:

@@ -6,7 +6,6 @@ SHARE_FROM = 256 * KIB  # a smaller body or reply is quicker over HTTP
 COPY_THREADS = 12  # the most that copy one body into shared memory
 COPY_GRAIN = 2 * MIB  # the least that is worth waking a thread for
 COPY_LOAD = 1 * MIB  # what a thread takes at a time, so that a late or slow one does less
-CACHE_LINE = 64
 MANY_BATCHES = 32  # from here on, threads copy whole batches of a table, not slices of its buffers
 
 IDLE_BYTES = 2 * GIB  # of regions that nothing refers to, kept for the next call
@@ -26,3 +25,12 @@ LARGEST_PIECE = 16 * MIB  # unless one row is larger
 MOST_THREADS = 64  # that help, over all calls together
 MOST_AWAITED = 64  # calls of AsyncClient under way; any more wait their turn
 REFUSAL_SECONDS = 10.0  # how long a refusal to share, or to take so many connections, is heeded
+
+POOLED_FROM = 256 * KIB  # a smaller result of the library's is in numpy's own memory
+INTERRUPTIBLE_FROM = 2**20  # keys; a shorter call in process ends before Ctrl-C would be missed
+KEYS_A_CELL = 4  # that cost as much as one value of a table
+TAKE_FROM = 2**15  # rows; fewer are taken by the caller's own library, on one thread
+TAKE_SLICE = 2**17  # the fewest that one thread takes of a column, with no libargsortd
+
+PROBE_TIMEOUT = 2.0  # for the default address to say what it is
+PROBE_SECONDS = 10.0  # before it is asked again, if nothing listened there

@@ -1,5 +1,6 @@
 """One call's way to the daemon: its format, and shared memory, several connections or one."""
 
+import json
 import time
 from collections.abc import Iterable
 from functools import partial
@@ -48,6 +49,13 @@ class DaemonBackend:
         if not self.sharer or size < tuning.SHARE_FROM:
             return None
         return arrays.allocate(self.sharer, size, self.deadline)
+
+    def info(self) -> dict[str, Any]:
+        transport = self.destination.transport
+        reply = transport.persist(
+            partial(transport.ask, "GET", "/v1/info", self.deadline), self.deadline
+        )
+        return {**json.loads(reply.body.tobytes()), "url": transport.url}
 
     def send(self, request: Request) -> Bytes:
         """The reply's body, or only its values if the request is exact."""

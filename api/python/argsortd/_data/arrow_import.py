@@ -6,23 +6,16 @@ from typing import Any
 
 import pyarrow as pa
 
-TABLES = (pa.Table, pa.RecordBatch)
-SCHEMA_WORDS = 9  # in a struct ArrowSchema
+from .._local.parts import Getter, capsule_address
+from .._local.structs import ArrowArrayStream, ArrowSchema
 
-# The first member of a struct ArrowArrayStream.
-GetSchema = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+TABLES = (pa.Table, pa.RecordBatch)
 
 
 def metadata_of(capsule: Any) -> Any:
     """pyarrow drops it from a stream of columns, and cannot read a stream twice."""
-    stream, schema = (
-        capsule_address(capsule, b"arrow_array_stream"),
-        (ctypes.c_void_p * SCHEMA_WORDS)(),
-    )
-    if GetSchema.from_address(stream)(stream, schema):
+    stream, schema = capsule_address(capsule, b"arrow_array_stream"), ArrowSchema()
+    if Getter(ArrowArrayStream.from_address(stream).get_schema)(stream, ctypes.addressof(schema)):
         return None  # the import will meet the same failure, and report it
     return pa.Field._import_from_c(ctypes.addressof(schema)).metadata
 

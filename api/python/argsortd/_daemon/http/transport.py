@@ -9,6 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -32,6 +33,11 @@ def close_all(connections: list[Connection]) -> None:
     with suppress(IndexError):
         while True:
             connections.pop().link.close()
+
+
+def hang_up(link: socket.socket) -> None:
+    with suppress(OSError):
+        socket.socket.shutdown(link, socket.SHUT_RDWR)  # beneath any TLS
 
 
 def connect_unix(address: str, timeout: float) -> socket.socket:
@@ -61,7 +67,9 @@ class Transport:
         self.path = os.path.normpath(url.removeprefix("unix:")) if is_unix else None
         self.parts = urlsplit(url if "://" in url or is_unix else f"http://{url}")
         if self.parts.scheme not in ("http", "https", "unix"):
-            raise ValueError(f"{url!r} is not http://HOST:PORT, https://HOST:PORT or unix:PATH")
+            raise ValueError(
+                f"{url!r} is not http://HOST:PORT, https://HOST:PORT, unix:PATH or local:"
+            )
         self.prefix = "" if is_unix else quote(self.parts.path.rstrip("/"), "/%:@!$&'()*+,;=")
         secure = self.parts.scheme == "https"
         self.tls = ssl.create_default_context(cafile=cafile) if secure else None
@@ -109,7 +117,11 @@ class Transport:
             connection = Connection(self.connect(deadline))
         cancellation = cancelling.current.get()
         try:
-            with cancellation.watching(connection.link) if cancellation else nullcontext():
+            with (
+                cancellation.watching(partial(hang_up, connection.link))
+                if cancellation
+                else nullcontext()
+            ):
                 reply = connection.exchange(head.encode("latin-1"), parts, into, deadline)
         except BaseException as cause:
             connection.link.close()

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..._common.errors import DataError
 from ..._common.libraries import is_instance
 from ..arrow_import import imported
-from ..arrow_take import take
+from ..take.arrow import take
 from .key import Key
 
 

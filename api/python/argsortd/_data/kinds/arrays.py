@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._common.copying import copy_into, gathered
+from ..._common.copying import copy_into
 from ..._common.errors import DataError
 from ..._common.job import BFLOAT16_BITS, Answer, Job, is_plain
 from ..columns import picking_exactly, run_columns, run_rows, sole
 from ..keys.numpy_keys import key_of_array
+from ..take.columns import take_row
 from .kind import Kind
 
 
@@ -93,8 +94,13 @@ class Array(Kind):
 
     def take(self, answer: Answer) -> Any:
         if type(self.data) is np.ndarray and self.data.ndim == 1:
-            return self.deliver(gathered(self.data, answer.indices))
+            return self.deliver(take_row(self.data, answer.indices))
+        if self.job.operation == "take":
+            return self.deliver(self.data[..., answer.indices])
         return self.deliver(np.take_along_axis(self.data, answer.indices, -1))
+
+    def length(self) -> int:
+        return int(self.data.shape[-1])
 
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
         return self.deliver(numbers)

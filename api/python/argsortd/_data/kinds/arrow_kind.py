@@ -12,11 +12,12 @@ from ..._common.errors import DataError
 from ..._common.job import INDEX, Answer, Job
 from ..._common.libraries import is_instance
 from ..arrow_import import TABLES, imported
-from ..arrow_take import take
 from ..columns import by_row, keys_of_table, run_columns, sole
 from ..keys.arrow_keys import key_of_arrow
 from ..keys.key import Key
 from ..labels import with_labels_as_column, without_range_index
+from ..take.arrow import take
+from ..take.frames import take_pyarrow
 from .kind import LISTS_IN_TABLE, Kind
 
 # DuckDB exports these in forms that do not keep its order.
@@ -79,7 +80,9 @@ class Arrow(Kind):
     def take(self, answer: Answer) -> Any:
         is_table = isinstance(self.data, TABLES)
         if answer.lengths is None:
-            return take(with_labels_as_column(self.data) if is_table else self.data, answer.indices)
+            return take_pyarrow(
+                with_labels_as_column(self.data) if is_table else self.data, answer.indices
+            )
         if is_table:
             raise DataError(LISTS_IN_TABLE)
         return self.like_data(take_within_lists(self.data, answer.indices, answer.lengths))

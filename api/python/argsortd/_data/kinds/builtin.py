@@ -92,6 +92,8 @@ class Rows(Values):
         return [None if is_gap(row) else own for row, own in rows]
 
     def take(self, answer: Answer) -> Any:
+        if answer.lengths is None:
+            return super().take(answer)
         rows = zip(self.data, cut(answer.indices.tolist(), answer.lengths), strict=True)
         taken = [row if is_gap(row) else take(row, order) for row, order in rows]
         return tuple(taken) if isinstance(self.data, tuple) else taken
@@ -144,6 +146,9 @@ class Columns(Table):
 
     def column(self, label: Any) -> Any:
         return self.data[label]
+
+    def length(self) -> int:
+        return len(next(iter(self.names().values()), ()))
 
     def buffers(self) -> Iterable[Any]:
         return [each for each in self.data.values() if not isinstance(each, (list, tuple, range))]

@@ -19,7 +19,7 @@ class Kind(ABC):
     has_axes = False
 
     def __init__(self, job: Job, data: Any):
-        if job.axis != -1 and not self.has_axes:
+        if job.axis != (0 if job.operation == "take" else -1) and not self.has_axes:
             raise DataError("axis is only for numpy arrays and tensors")
         if job.out is not None and not (self.has_axes and isinstance(job.out, np.ndarray)):
             raise DataError("out is only for arrays, and must be a numpy array")
@@ -41,6 +41,10 @@ class Kind(ABC):
     @abstractmethod
     def buffers(self) -> Iterable[Any]:
         """The addresses of the data's memory, or the columns and numpy arrays that hold it."""
+
+    def length(self) -> int:
+        """How many rows there are to take."""
+        return len(self.data)
 
     def sort(self) -> Any:
         return self.take(self.run())

@@ -14,6 +14,7 @@ from ..._common.job import Answer, Job, listed
 from ..columns import by_row, keys_of_table, run_columns, sole
 from ..keys.key import Key
 from ..keys.pandas_keys import key_in_job
+from ..take.frames import take_pandas
 from .builtin import Rows, first_present
 from .kind import LISTS_IN_TABLE, Kind
 
@@ -59,7 +60,7 @@ class Column(Kind):
 
     def take(self, answer: Answer) -> Any:
         if answer.lengths is None:
-            return self.data.take(answer.indices)
+            return take_pandas(self.data, answer.indices)
         return self.like_data(self.rows(self.data).take(answer), True)
 
     def by_row(self, numbers: NDArray[Any], lengths: NDArray[Any]) -> Any:

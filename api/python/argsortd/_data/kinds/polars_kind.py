@@ -8,9 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..._common.errors import DataError
-from ..._common.job import INDEX, Answer
+from ..._common.job import INDEX, Answer, listed
 from ..columns import by_row, keys_of_table, run_columns, sole
 from ..keys.polars_keys import key_of_polars
+from ..take.frames import take_polars
 from .kind import LISTS_IN_TABLE, Kind
 
 
@@ -41,13 +42,34 @@ class Polars(Kind):
         self.first_key = keys.by[0][1].columns[0]
         return run_columns(self.job, keys)
 
+    def with_sorted_flag(self, taken: Any) -> Any:
+        """On the first key, if its order is Polars' own, in which NaN is the greatest number."""
+        job = self.job
+        if (
+            job.operation == "take"
+            or listed(job.group)
+            or job.word("collate") not in (None, "binary")
+        ):
+            return taken
+        is_frame = isinstance(taken, pl.DataFrame)
+        key = taken[job.labels(taken.columns)[0][0]] if is_frame else taken
+        dtype, descending = key.dtype, job.word("order") in ("desc", "descending")
+        if not (
+            dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.Binary, pl.Boolean)
+        ):
+            return taken
+        if dtype.is_float() and descending != (job.word("nan") == "first") and key.is_nan().any():
+            return taken
+        key = key.set_sorted(descending=descending)
+        return taken.with_columns(key) if is_frame else key
+
     def take(self, answer: Answer) -> Any:
-        data, indices = self.data, pl.Series(answer.indices)
+        data = self.data
         if answer.lengths is None:
-            return data[indices]
+            return self.with_sorted_flag(take_polars(data, answer.indices))
         if isinstance(data, pl.DataFrame):
             raise DataError(LISTS_IN_TABLE)
-        orders = lists_of(indices, answer.lengths, data)
+        orders = lists_of(pl.Series(answer.indices), answer.lengths, data)
         return data.cast(pl.List(data.dtype.inner)).list.gather(orders)
 
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:

@@ -50,6 +50,10 @@ class Torch(Array):
     def take(self, answer: Answer) -> Any:
         if not self.tensor.requires_grad:
             return self.values_of(super().take(answer))
+        if self.job.operation == "take":
+            return self.tensor.index_select(
+                self.axis, self.tensor_of(answer.indices.astype(np.int64))
+            )
         indices = self.tensor_of(self.restore(answer.indices).astype(np.int64))
         source = self.tensor if indices.ndim == self.tensor.ndim else self.tensor.reshape(-1)
         return source.gather(self.axis, indices)

@@ -59,3 +59,12 @@ def take(data: Any, positions: Any) -> Any:
         whole = pa.concat_arrays(data.chunks or [pa.nulls(0, data.type)])
         return pa.chunked_array([take(whole, positions)])
     return take_by_children(data, np.asarray(positions, np.int64))
+
+
+def in_one_chunk(column: Any) -> Any:
+    """Unless its strings are beyond 32-bit offsets."""
+    return pa.table([column], [""]).combine_chunks()[0] if column.num_chunks > 1 else column
+
+
+def joined(columns: list[Any]) -> Any:
+    return pa.chunked_array([chunk for each in columns for chunk in each.chunks], columns[0].type)

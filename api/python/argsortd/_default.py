@@ -1,0 +1,57 @@
+"""Where calls go when they are given no URL and no token."""
+
+import json
+import math
+import time
+from contextlib import suppress
+
+from ._common import cancelling, tuning
+from ._common.errors import Unavailable
+from ._daemon.http.deadline import Deadline
+from ._daemon.http.transport import FIRST_CONTACT, Transport
+from ._local import backend as local
+from ._local.library import HOW_TO_GET_IT, find_library
+
+DAEMON_URL = "http://127.0.0.1:8080"
+RETRY_SECONDS = 0.1
+# What a daemon may say in place of its description.
+DAEMONS_REFUSALS = ("unauthorized", "busy", "not_ready")
+
+
+def is_daemon(url: str) -> bool:
+    """It raises OSError if nothing answers in HTTP."""
+    reply = Transport(url, None, None).ask("GET", "/v1/info", Deadline(tuning.PROBE_TIMEOUT))
+    with suppress(ValueError, KeyError, TypeError):
+        said = json.loads(reply.body.tobytes())
+        if reply.status == 200:
+            return {"version", "engine", "dtypes"} <= set(said)
+        return said["code"] in DAEMONS_REFUSALS and said["status"] == reply.status
+    return False
+
+
+class Default:
+    def __init__(self) -> None:
+        self.known, self.until = local.URL, 0.0
+
+    def probe(self) -> None:
+        """A program that keeps the question waiting is not asked again, if calls can go on."""
+        try:
+            self.known = DAEMON_URL if is_daemon(DAEMON_URL) else self.known
+            pause = math.inf
+        except OSError as cause:
+            pause = math.inf if isinstance(cause, TimeoutError) else tuning.PROBE_SECONDS
+        if self.known == DAEMON_URL or find_library():
+            self.until = time.monotonic() + pause
+
+    def url(self) -> str:
+        if (start := time.monotonic()) >= self.until:
+            self.probe()
+        while not self.until:  # there is no library, and a daemon may be starting
+            if time.monotonic() - start > FIRST_CONTACT:
+                raise Unavailable(f"no argsortd daemon answers at {DAEMON_URL}; {HOW_TO_GET_IT}")
+            (cancelling.current.get() or time).sleep(RETRY_SECONDS)
+            self.probe()
+        return self.known
+
+
+default = Default()

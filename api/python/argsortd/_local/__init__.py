@@ -1,0 +1,1 @@
+"""The back end that sorts in this process, through libargsortd."""

@@ -1,0 +1,164 @@
+"""One call's way to the library."""
+
+import math
+from ctypes import addressof, byref, c_char_p, sizeof
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._common import cancelling, tuning
+from .._common.copying import copy_into
+from .._common.job import BFLOAT16_BITS, INDEX, PLAIN_NAMES, Answer, Column, Job
+from . import lists
+from .library import Held, Library, address_of, load_library
+from .parts import Buffers, Exported, Part, bits_of, described, part_of_numbers
+from .structs import Array, Call
+
+URL = "local:"
+NAMES = {dtype: name.encode() for dtype, name in PLAIN_NAMES.items()}
+CALL_SIZE, ARRAY_SIZE = sizeof(Call), sizeof(Array)
+SIZED_BY_SHAPE = ("argsort", "sort", "rank")
+
+
+def text_of(text: str) -> bytes:
+    """Distinct names stay distinct as C strings."""
+    return text.encode(errors="surrogatepass").replace(b"\0", b"\xc0\x80")
+
+
+@lru_cache(maxsize=256)
+def settings_of(fields: tuple[tuple[str, str], ...]) -> Any:
+    return (c_char_p * (len(fields) + 1))(*(text_of(f"{name}={value}") for name, value in fields))
+
+
+def answer_of(job: Job, held: Held, key_dtype: Any = None) -> Answer:
+    """Flat, but for quantiles, which have a row for each of the job's."""
+    result = held.result
+    is_of_keys = key_dtype is not None and "result" in job.options
+    values = held.view(
+        result.values, result.count, key_dtype if is_of_keys else result.dtype.decode()
+    )
+    if job.operation == "argsort":
+        return Answer(values)
+    if result.nulls:
+        values = np.ma.array(values, mask=held.view(result.nulls, result.count, bool))
+    if job.operation == "quantile":
+        values = values.reshape(result.rows, result.length)
+    has_indices = job.operation == "unique" or job.options.get("group")
+    return Answer(
+        held.view(result.indices, result.index_count, INDEX) if has_indices else None, values
+    )
+
+
+def lengths_of(held: Held) -> NDArray[Any]:
+    result = held.result
+    if result.offsets:
+        return np.diff(held.view(result.offsets, result.rows + 1, INDEX).astype(int))
+    return np.full(result.rows, result.length)
+
+
+def part_of(name: str, column: Column, dtype: str | None) -> Part:
+    if isinstance(column, np.ndarray):
+        return part_of_numbers(
+            np.ma.getdata(column), ~np.ma.getmaskarray(column) if np.ma.is_masked(column) else None
+        )
+    if not isinstance(column, list):
+        return Exported(column)
+    buffers = lists.typed(name, column, dtype)
+    is_valid = [each is not None for each in column] if None in column else None
+    if len(buffers) == 1:
+        return part_of_numbers(buffers[0], is_valid)
+    return Buffers(
+        b"Z" if buffers else b"n",
+        len(column),
+        [None if is_valid is None else bits_of(is_valid), *buffers],
+    )
+
+
+class LocalBackend:
+    def __init__(self, library: Library):
+        self.library = library
+
+    def run(self, function: Any, job: Job, keys: int, output: Any, *arguments: Any) -> None:
+        library, settings = self.library, settings_of(tuple(job.fields()))
+        call = Call(CALL_SIZE, job.operation.encode(), addressof(settings))
+        if output is not None:
+            call.output, call.output_size = address_of(output), output.nbytes
+        is_long = keys >= tuning.INTERRUPTIBLE_FROM or job.options.get("engine") == "vulkan"
+        if not is_long and not cancelling.current.get():
+            return library.call(function, byref(call), *arguments)
+
+        def work(token: int | None) -> None:
+            call.token = token
+            library.call(function, byref(call), *arguments)
+
+        return library.cancellable(work, is_long)
+
+    def native(self, array: NDArray[Any]) -> NDArray[Any]:
+        flags = array.flags
+        if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+            return array
+        return copy_into(self.library.empty(array.shape, array.dtype.newbyteorder("=")), array)
+
+    def run_array(self, job: Job, array: NDArray[Any]) -> Answer:
+        keys, library = self.native(array), self.library
+        name, outer = NAMES.get(keys.dtype, b"time"), keys.shape[:-1]
+        if keys.dtype == BFLOAT16_BITS and job.options.get("dtype") == "bfloat16":
+            name = b"bfloat16"
+        rows = byref(Array(ARRAY_SIZE, name, address_of(keys), math.prod(outer), keys.shape[-1]))
+        if job.operation not in SIZED_BY_SHAPE:
+            held = Held(library)
+            self.run(library.c.run_array, job, keys.size, None, rows, byref(held.pointer))
+            answer = answer_of(job, held, keys.dtype)
+            if job.operation == "quantile":
+                answer.values = answer.values.reshape(*outer, len(job.options["q"]))
+            return answer
+        results = job.out if keys.dtype == array.dtype else None
+        if results is None or not results.flags.aligned:
+            results = library.empty(
+                (*outer, job.kept(keys.shape[-1])), job.result_dtype(keys.dtype)
+            )
+        self.run(library.c.run_array, job, keys.size, results, rows, None)
+        if job.operation == "sort":
+            return Answer(None, results.astype(array.dtype, copy=False))
+        return Answer(results) if job.operation == "argsort" else Answer(None, results)
+
+    def run_columns(self, job: Job, columns: dict[str, Column]) -> Answer:
+        by, parts = job.options["by"], []
+        wanted = [str(job.option_of_key("dtype", number)).lower() for number in range(len(by))]
+        for name, column in columns.items():
+            parts.append(part_of(name, column, wanted[by.index(name)] if name in by else None))
+        if "bfloat16" in wanted:  # which Arrow lacks
+            pairs = zip(by, wanted, strict=True)
+            job = job.with_options(
+                dtype=[
+                    "float32" if dtype == "bfloat16" and isinstance(columns[name], list) else dtype
+                    for name, dtype in pairs
+                ]
+            )
+        held, table = Held(self.library), described(parts, list(map(text_of, columns)))
+        of_lists = len(parts) == 1 and parts[0].schema.format.startswith(b"+")
+        keys = (
+            tuning.INTERRUPTIBLE_FROM
+            if of_lists
+            else tuning.KEYS_A_CELL * len(parts) * len(columns[by[0]])
+        )
+        self.run(self.library.c.run_table, job, keys, None, table, len(parts), byref(held.pointer))
+        answer = answer_of(job, held)
+        if job.operation == "quantile" and not (of_lists or job.options.get("group")):
+            answer.values = answer.values.ravel()
+        elif job.operation != "quantile" and of_lists:
+            answer.lengths = lengths_of(held)
+        return answer
+
+    def allocate(self, size: int) -> None:
+        return None
+
+    def info(self) -> dict[str, Any]:
+        return self.library.info() | {"url": URL}
+
+
+@cache
+def local_backend() -> LocalBackend:
+    return LocalBackend(load_library())

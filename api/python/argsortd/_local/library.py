@@ -1,0 +1,202 @@
+"""libargsortd, and the one context that the process has on it."""
+
+import atexit
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from ctypes import POINTER, byref, c_bool, c_size_t, c_void_p
+from functools import cache, partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._common import cancelling, tuning
+from .._common.errors import Error, RequestError, Unavailable
+from .._common.threads import threads
+from .structs import Failure, Info, Result
+
+NAME = "libargsortd.so"
+HOW_TO_GET_IT = (
+    "to sort in this process, install a wheel that has libargsortd, or install this package from "
+    "source once `deploy/packages.sh install build` has been run; to start a daemon, run `make run`"
+)
+
+# What each returns, and then takes.
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "open": (c_void_p, c_void_p),
+    "close": (None, c_void_p),
+    "last_error": (POINTER(Failure),),
+    "info": (c_bool, c_void_p, c_void_p),
+    "token_create": (c_void_p,),
+    "token_cancel": (None, c_void_p),
+    "token_free": (None, c_void_p),
+    "run_array": (c_bool, c_void_p, c_void_p, c_void_p, c_void_p),
+    "run_table": (c_bool, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p),
+    "take": (c_bool, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p, c_void_p),
+    "allocate": (c_bool, c_void_p, c_size_t, c_void_p),
+    "can_take": (c_bool, c_void_p),
+    "result_free": (None, c_void_p),
+}
+
+
+@cache
+def find_library() -> str | None:
+    """In this package, or in the build folder of the checkout that it is part of."""
+    here = os.path.dirname(os.path.abspath(__file__))
+    checkout = os.path.normpath(os.path.join(here, "../../../.."))
+    places = [here]
+    if os.path.exists(os.path.join(checkout, "api/library/argsortd.h")):
+        places.append(os.path.join(checkout, "build"))
+    return next(filter(os.path.exists, (os.path.join(each, NAME) for each in places)), None)
+
+
+class Library:
+    """Its functions, without their prefix. Each lets go of the interpreter's lock."""
+
+    def __init__(self, path: str):
+        handle = ctypes.CDLL(path)
+        self.c = SimpleNamespace()
+        for name, (returns, *takes) in SIGNATURES.items():
+            function = getattr(handle, f"argsortd_{name}")
+            function.restype, function.argtypes = returns, takes
+            setattr(self.c, name, function)
+        self.lock = threading.Lock()
+        self.context: int | None = None
+        self.callers: list[None] = []  # a list, as its ends are changed atomically
+        atexit.register(self.close)
+        os.register_at_fork(after_in_child=self.forget_threads)
+
+    def forget_threads(self) -> None:
+        self.lock, self.callers = threading.Lock(), []
+
+    def open(self) -> int:
+        with self.lock:
+            self.context = self.context or self.c.open(None)
+            if not self.context:
+                raise self.failure()
+            return self.context
+
+    def close(self) -> None:
+        """So that no driver is starting as the process exits. A daemon thread may be in a call."""
+        with self.lock:
+            context, self.context = self.context, None
+            if self.callers:
+                self.context = context
+            else:
+                self.c.close(context)
+
+    def failure(self) -> Error:
+        failure = self.c.last_error().contents
+        kind = Unavailable if failure.status >= 500 else RequestError
+        return kind(
+            failure.message.decode(errors="replace"), failure.status, None, failure.code.decode()
+        )
+
+    def call(self, function: Any, *arguments: Any) -> None:
+        callers = self.callers
+        callers.append(None)
+        try:
+            if not function(self.context or self.open(), *arguments):
+                raise self.failure()
+        finally:
+            callers.pop()
+
+    def cancellable(self, work: Callable[[int | None], None], is_long: bool) -> None:
+        """`work` takes a token. Python handles a signal only between calls to C, and only on its
+        main thread, which therefore waits while another does the work."""
+        cancellation = cancelling.current.get()
+        is_aside = is_long and threading.current_thread() is threading.main_thread()
+        if not (cancellation or is_aside):
+            return work(None)
+        token = Token(self)
+        with cancellation.watching(token.cancel) if cancellation else nullcontext():
+            if is_aside:
+                return threads.run_aside(partial(token.use, work), token.cancel)
+            return token.use(work)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        size = dtype.itemsize
+        for length in shape:
+            size *= length
+        if size < tuning.POOLED_FROM:
+            return np.empty(shape, dtype)
+        held = Held(self)
+        self.call(self.c.allocate, size, byref(held.pointer))
+        return held.view(held.result.values, size, np.uint8).view(dtype).reshape(shape)
+
+    def info(self) -> dict[str, Any]:
+        info = Info(ctypes.sizeof(Info))
+        self.call(self.c.info, byref(info))
+        return {
+            "version": info.version.decode(),
+            "device": {"name": info.device.decode(), "available": True} if info.device else None,
+            "no_device": info.no_device.decode(errors="replace") or None,
+            "cpu": {"instructions": info.instructions.decode(), "threads": info.threads},
+            "limits": {"memory": info.memory},
+            "memory_resident": info.memory_resident,
+            "batches": info.batches,
+            "batched_jobs": info.batched_jobs,
+            "fallbacks": info.fallbacks,
+        }
+
+
+class Token:
+    def __init__(self, library: Library):
+        self.c, self.address = library.c, library.c.token_create()
+
+    def use(self, work: Callable[[int], None]) -> None:
+        work(self.address)
+
+    def cancel(self) -> None:
+        self.c.token_cancel(self.address)
+
+    def __del__(self) -> None:
+        self.c.token_free(self.address)
+
+
+class Held:
+    """A result of the library's, which lasts as long as any array that views it."""
+
+    def __init__(self, library: Library):
+        self.free, self.pointer = library.c.result_free, POINTER(Result)()
+
+    @property
+    def result(self) -> Result:
+        return self.pointer.contents
+
+    def view(self, address: int | None, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        """A few values are copied, so that they do not keep a block of the pool."""
+        if not count:
+            return np.empty(0, dtype)
+        shape = {
+            "shape": (count,),
+            "typestr": np.dtype(dtype).str,
+            "data": (address, False),
+            "version": 3,
+        }
+        array = np.asarray(SimpleNamespace(__array_interface__=shape, held=self))
+        return array if array.nbytes >= tuning.POOLED_FROM else array.copy()
+
+    def __del__(self) -> None:
+        self.free(self.pointer)
+
+
+libraries: dict[str, Library] = {}
+
+
+@cache
+def load_library() -> Library:
+    if not (path := find_library()):
+        raise Unavailable(f"this package was installed as the client alone; {HOW_TO_GET_IT}")
+    return libraries.setdefault(path, Library(path))  # threads may get here together
+
+
+def address_of(array: NDArray[Any]) -> int:
+    try:  # a third of the time that numpy's own way takes
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return array.ctypes.data
