@@ -34,6 +34,8 @@ bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
 	$(RUN_PYTHON) tests/bench/kernels.py $(ARGS)
 	$(RUN_PYTHON) tests/bench/service.py
 	$(RUN_PYTHON) tests/bench/calls.py
+	$(RUN_PYTHON) tests/bench/local.py
+	$(RUN_PYTHON) tests/bench/frames.py
 	$(RUN_PYTHON) tests/bench/tables.py
 	$(RUN_PYTHON) tests/bench/queries.py
 	$(RUN_PYTHON) tests/bench/words.py

@@ -4,6 +4,8 @@ import time
 
 import numpy as np
 
+import argsortd
+from support.daemon import wait_until
 from support.orders import is_stable_order
 
 MIB = 2**20
@@ -26,3 +28,11 @@ def once(call):
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
+
+
+def start_device():
+    """The library's, as a large call does. Returns its info once that has started or failed."""
+    client = argsortd.Client("local:")
+    client.argsort(floats(2**22))
+    wait_until(lambda: client.info()["no_device"] != "it is starting")
+    return client.info()

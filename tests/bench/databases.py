@@ -46,6 +46,11 @@ class DuckDB:
         ending = f" limit {limit}" if limit else ""
         return self.query(f"select i from t order by {', '.join(self.keys)}{ending}")
 
+    def sort(self, by):
+        return self.query(
+            f"select * exclude (i) from t order by {', '.join(by)}", f"select {by[0]} from answer"
+        )
+
     def window(self, function):
         return f"{function}() over (partition by {self.keys[0]} order by {self.keys[1]})"
 
@@ -86,6 +91,15 @@ class Polars:
         if limit:
             return self.query(lazy.sort(self.keys).head(limit).select("i"))
         return self.query(lazy.select(self.pl.arg_sort_by(self.keys, nulls_last=nullable)))
+
+    def sort(self, by):
+        frame, answers = self.frame.drop("i"), []
+
+        def call():
+            answers.clear()
+            answers.append(frame.sort(by))
+
+        return call, lambda: answers[0][by[0]].to_numpy()
 
     def top_of_groups(self, limit):
         group, key = self.keys

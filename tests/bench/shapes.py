@@ -57,6 +57,21 @@ def coded_city_and_price(rng, count):
     return {**columns, "city": columns["city"].dictionary_encode()}
 
 
+def orders(rng, count):
+    """Eight columns, two of them strings: 81 bytes a row."""
+    return {
+        "id": rng.permutation(count),
+        "buyer": user_and_time(rng, count)["user"] % 10**6,
+        "placed": rng.integers(17 * 10**14, 18 * 10**14, count).view("M8[us]"),
+        **city_and_price(rng, count),
+        "items": rng.integers(1, 50, count, np.int32),
+        "discount": pa.array(
+            rng.random(count, np.float32), mask=rng.random(count, np.float32) < 0.3
+        ),
+        "note": drawn(rng, words(rng, 50_000, 10, 40), count),
+    }
+
+
 def viewed_city_and_price(rng, count):
     columns = city_and_price(rng, count)
     return {**columns, "city": columns["city"].cast(pa.string_view())}
