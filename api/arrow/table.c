@@ -204,9 +204,8 @@ static bool read_dictionary(struct table *table, const struct message *message)
 // Taking may be far more work than the body's size suggests.
 static bool prepare_node(struct stream *stream, struct node *node)
 {
-    bool prepared = node_prepare(node, codec_threads(stream->exchange));
-    stream->exchange->view_bytes += node_total_bytes(node);
-    return prepared;
+    stream->exchange->view_bytes += node_bytes(node, codec_threads(stream->exchange));
+    return node_prepare(node);
 }
 
 bool table_read(struct table *table, size_t length)

@@ -179,16 +179,18 @@ static bool measure_rows(struct batch *batch, const struct table *table, const s
     const uint32_t *positions = lists ? NULL : answer->values;
     size_t count = lists ? table->length : segments_total(&answer->segments);
     *batch = (struct batch){.length = count, open_take(table), .positions = positions};
+    struct selection rows = {positions, .count = count};
     // An answer that a device made of exposed keys may be anything.
-    if (positions &&
-        take_find_stray(codec_threads(exchange), positions, count, table->length) < count)
+    if (positions && take_find_stray(codec_threads(exchange), positions, count, table->length,
+                                     &rows.has_each_once) < count)
         return error_invalid(table->stream->error, "the keys changed while they were being sorted");
-    struct selection *rows = take_select(&batch->take, positions, count);
-    for (size_t i = 0; rows && i < table->schema.count; i++)
+    if (lists && !take_select_all(&batch->take, count, &rows))
+        return false;
+    for (size_t i = 0; i < table->schema.count; i++)
         if (!take_measure(&batch->take, &table->columns[i], rows,
                           &table->columns[i] == lists ? answer : NULL))
             return false;
-    return rows != NULL;
+    return true;
 }
 
 // Straight into the caller's memory, if that has room. Nothing of a reply is read back.

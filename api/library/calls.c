@@ -4,6 +4,7 @@
 #include "api/library/result.h"
 #include "api/library/table.h"
 #include "api/text/text.h"
+#include "core/base/tuning.h"
 #include "core/memory/copy.h"
 #include "core/table/table.h"
 
@@ -13,7 +14,7 @@ struct request {
     const struct argsortd_array *array; // or else
     const struct argsortd_chunked *parts;
     size_t part_count;
-    bool avoids_device;
+    bool is_second_try; // which avoids the device, and takes nothing for a permutation
 
     struct job job;
     struct arena arena;
@@ -132,22 +133,23 @@ static bool take_rows(struct request *request, const struct node *nodes, const u
 {
     struct job *job = &request->job;
     const struct given_table *table = &request->table;
-    size_t stray = take_find_stray(table->import.threads, positions, count, table->length);
+    struct selection selection = {positions, .count = count};
+    size_t stray = take_find_stray(table->import.threads, positions, count, table->length,
+                                   &selection.has_each_once);
     if (stray < count)
         return error_invalid(&job->error, "position %u is outside the table's %zu rows",
                              positions[stray], table->length);
     struct take take = {&job->schedule, .arena = &request->arena};
-    struct selection *selection = take_select(&take, positions, count);
-    if (!selection || !(request->result = result_create(request->runtime, job, table->part_count)))
+    selection.has_each_once &= !request->is_second_try;
+    if (!(request->result = result_create(request->runtime, job, table->part_count)))
         return false;
-    size_t bytes = 0;
     for (size_t i = 0; i < table->part_count; i++) {
         request->result->parts[i] = (struct argsortd_chunked){
             sizeof *table->parts, table->parts[i].schema, .name = table->parts[i].name,
             .output = table->parts[i].output};
-        bytes += node_total_bytes(&nodes[i]);
     }
-    runtime_note_call(request->runtime, (int64_t)(bytes + count), false);
+    runtime_note_call(request->runtime,
+                      (int64_t)(count * table->part_count * TUNE_TABLE_KEY_PS / 1000), false);
     return export_rows(request->runtime, &take, nodes, request->result->parts, table->part_count,
                        selection);
 }
@@ -178,7 +180,7 @@ static bool run_job(struct request *request)
     job->answer.output = (struct iovec){request->call.output, request->call.output_size};
     if ((uintptr_t)request->call.output % dtypes[job->answer.dtype].size)
         return error_invalid(&job->error, "the output must be aligned to the size of its values");
-    if (request->avoids_device && schedule->engine == ENGINE_AUTO)
+    if (request->is_second_try && schedule->engine == ENGINE_AUTO)
         schedule->engine = ENGINE_CPU;
     bool suits_device = schedule->engine == ENGINE_AUTO;
     if (!schedule_check_wanted(schedule, &job->error) ||
@@ -225,12 +227,12 @@ static bool run(struct argsortd *context, const struct argsortd_call *call, stru
         return false;
     if (!read_sized(&request->call, sizeof *call, call, "argsortd_call", &error))
         return result_fail(&error);
-    for (;; request->avoids_device = true) {
+    for (;; request->is_second_try = true) {
         open_job(request, request->call.token);
         if (close_job(request, perform(request), result))
             return true;
         request->result = NULL;
-        if (request->job.error.code != ERROR_DEVICE_LOST || request->avoids_device)
+        if (request->job.error.code != ERROR_DEVICE_LOST || request->is_second_try)
             return false;
     }
 }
@@ -254,19 +256,27 @@ bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *part
                    const struct argsortd_token *token, struct argsortd_result **result)
 {
     struct request request = {.runtime = handle_runtime(context)};
+    struct error *error = &request.job.error;
     *result = NULL;
     if (!request.runtime)
         return false;
-    open_job(&request, token);
-    struct node *nodes = NULL;
-    bool taken =
-        (count <= SEGMENTS_MAX_KEYS ||
-         error_set(&request.job.error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
-                   SEGMENTS_MAX_KEYS)) &&
-        (positions || !count || error_invalid(&request.job.error, "the positions must be given")) &&
-        given_table_open(&request.table, parts, part_count) &&
-        (nodes = given_table_nodes(&request.table)) && take_rows(&request, nodes, positions, count);
-    return close_job(&request, taken, result);
+    // Positions that only seemed to be a permutation make the table seem to change.
+    for (;; request.is_second_try = true) {
+        open_job(&request, token);
+        struct node *nodes = NULL;
+        request.result = NULL;
+        bool taken = (count <= SEGMENTS_MAX_KEYS ||
+                      error_set(error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
+                                SEGMENTS_MAX_KEYS)) &&
+                     (positions || !count || error_invalid(error, "the positions must be given")) &&
+                     given_table_open(&request.table, parts, part_count) &&
+                     (nodes = given_table_nodes(&request.table)) &&
+                     take_rows(&request, nodes, positions, count);
+        if (close_job(&request, taken, result))
+            return true;
+        if (error->code != ERROR_INVALID || request.is_second_try)
+            return false;
+    }
 }
 
 bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_result **result)

@@ -120,31 +120,32 @@ struct portion {
 // Rows whose strings are beyond 32-bit offsets are halved until they fit. The portions are put
 // before those that `portions` has.
 static bool measure(const struct exporter *exporter, const struct node *node,
-                    struct selection *selection, struct portion **portions)
+                    struct selection selection, struct portion **portions)
 {
     struct take *take = exporter->take, before = *take;
     struct error *error = exporter->account->error;
-    struct portion *portion = selection ? arena_alloc(take->arena, sizeof *portion) : NULL;
+    struct portion *portion = arena_alloc(take->arena, sizeof *portion);
     if (portion && take_measure(take, node, selection, NULL)) {
         *portion = (struct portion){before.last ? before.last->next : take->first, *portions};
         *portions = portion;
         return true;
     }
-    if (!portion || error->code != ERROR_TOO_LARGE || selection->count < 2)
+    if (!portion || error->code != ERROR_TOO_LARGE || selection.count < 2)
         return false;
     *error = (struct error){0};
     *take = before;
     if (take->last)
         take->last->next = NULL;
-    size_t half = selection->count / 2;
+    size_t half = selection.count / 2;
     return measure(exporter, node,
-                   take_select(take, selection->positions + half, selection->count - half),
+                   (struct selection){selection.positions + half, .count = selection.count - half},
                    portions) &&
-           measure(exporter, node, take_select(take, selection->positions, half), portions);
+           measure(exporter, node, (struct selection){selection.positions, .count = half},
+                   portions);
 }
 
 static bool export_part(const struct exporter *exporter, const struct node *node,
-                        struct selection *selection, struct argsortd_chunked *part)
+                        struct selection selection, struct argsortd_chunked *part)
 {
     enum layout layout = node->chunks.type.layout;
     if (part->output && layout != LAYOUT_NUMBERS && layout != LAYOUT_WIDE_INTEGERS &&
@@ -166,7 +167,7 @@ static bool export_part(const struct exporter *exporter, const struct node *node
 }
 
 bool export_rows(struct runtime *runtime, struct take *take, const struct node *nodes,
-                 struct argsortd_chunked *parts, size_t part_count, struct selection *selection)
+                 struct argsortd_chunked *parts, size_t part_count, struct selection selection)
 {
     struct exporter exporter = {runtime, take, take->arena->account};
     for (size_t i = 0; i < part_count; i++)

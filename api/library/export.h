@@ -9,7 +9,7 @@
 // Gives each of `parts`, which has no chunks yet, the rows of its node. Whether or not it succeeds,
 // they are then to be released.
 bool export_rows(struct runtime *runtime, struct take *take, const struct node *nodes,
-                 struct argsortd_chunked *parts, size_t part_count, struct selection *selection);
+                 struct argsortd_chunked *parts, size_t part_count, struct selection selection);
 
 void export_release(struct argsortd_chunked *part);
 

@@ -243,7 +243,7 @@ static bool unify_ordered(const struct import *import, struct node *node)
 {
     struct codebook *codebook = node->codebook;
     struct chunks *chunks = &node->chunks;
-    if (!merge_dictionaries(codebook, import->arena))
+    if (!merge_dictionaries(codebook, import->arena, import->threads))
         return false;
     struct chunk longest = {0};
     for (const struct chunk *chunk = chunks->items; chunk < chunks->items + chunks->count;
@@ -276,5 +276,5 @@ static bool finish_dictionaries(const struct import *import, struct node *node,
 
 bool import_finish(const struct import *import, struct node *node, const struct ArrowSchema *schema)
 {
-    return node_prepare(node, import->threads) && finish_dictionaries(import, node, schema);
+    return node_prepare(node) && finish_dictionaries(import, node, schema);
 }

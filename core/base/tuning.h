@@ -35,16 +35,10 @@ enum {
     TUNE_STRING_PARTS = 8,
     TUNE_STRING_MAX_PARTS = 64,
 
-    // Taking rows, as core/take/route.h explains. No power of two, or the blocks' streams would all
-    // meet in a few sets of the cache.
-    TUNE_TAKE_BLOCK = 33096, // rows
-    TUNE_TAKE_MAX_BLOCKS = 2048,
-    TUNE_TAKE_CACHED = 6 << 20,   // bytes of a column that is read as fast in any order
-    TUNE_TAKE_WIDE = 64,          // bytes of a value that wastes little of its cache lines
-    TUNE_TAKE_SPARSE = 4,         // rows for each that is taken, beyond which few share a line
-    TUNE_TAKE_AHEAD = 192,        // values that are prefetched
-    TUNE_TAKE_SCRATCH_A_ROW = 20, // bytes between the passes, beside these:
-    TUNE_TAKE_SCRATCH = 256 << 20,
+    // Taking rows.
+    TUNE_TAKE_AHEAD = 64,      // values that are prefetched; a power of two
+    TUNE_TAKE_GRAIN = 1 << 14, // values, unless they are long
+    TUNE_TAKE_SMALL = 6 << 20, // bytes of an array that one thread may take alone
 
     // The Vulkan kernels. Their shapes are in core/vulkan/device/family.c.
     TUNE_NETWORK_LONGEST = 256, // keys; longer segments are sorted by radix

@@ -36,35 +36,17 @@ static inline bool cell_extent(struct cell cell, size_t width, size_t size, stru
     return start <= end && end <= size;
 }
 
-// `room` is how many bytes its buffer has from the string's start.
-static inline bool cell_view(struct cell cell, struct text *string, size_t *room)
+static inline bool cell_view(struct cell cell, struct text *string)
 {
     const char *view = cell.chunk->values + cell.at * sizeof(struct view);
     size_t length = load_once(view, 4, 0), buffer = load_once(view, 4, 2);
     size_t offset = load_once(view, 4, 3);
-    if (length <= VIEW_INLINE_BYTES) {
+    if (length <= VIEW_INLINE_BYTES)
         *string = (struct text){view + sizeof(uint32_t), length};
-        *room = VIEW_INLINE_BYTES;
-        return true;
-    }
-    if (buffer >= cell.chunk->data_count || offset + length > cell.chunk->data[buffer].length)
+    else if (buffer < cell.chunk->data_count && offset + length <= cell.chunk->data[buffer].length)
+        *string = (struct text){cell.chunk->data[buffer].bytes + offset, length};
+    else
         return false;
-    *string = (struct text){cell.chunk->data[buffer].bytes + offset, length};
-    *room = cell.chunk->data[buffer].length - offset;
-    return true;
-}
-
-// Of views or of offsets.
-static inline bool cell_string(struct cell cell, enum layout layout, size_t width,
-                               struct text *string, size_t *room)
-{
-    struct extent extent;
-    if (layout == LAYOUT_VIEWS)
-        return cell_view(cell, string, room);
-    if (!cell_extent(cell, width, cell.chunk->data->length, &extent) || extent.length > UINT32_MAX)
-        return false;
-    *string = (struct text){cell.chunk->data->bytes + extent.start, extent.length};
-    *room = cell.chunk->data->length - extent.start;
     return true;
 }
 
@@ -72,10 +54,16 @@ static inline bool cell_string(struct cell cell, enum layout layout, size_t widt
 static inline bool cell_bytes(struct cell cell, enum layout layout, size_t width,
                               struct text *bytes)
 {
-    size_t room;
-    if (layout == LAYOUT_VIEWS || layout == LAYOUT_OFFSET_BYTES)
-        return cell_string(cell, layout, width, bytes, &room);
-    *bytes = (struct text){cell.chunk->values + cell.at * width, width};
+    struct extent extent;
+    if (layout == LAYOUT_VIEWS)
+        return cell_view(cell, bytes);
+    if (layout != LAYOUT_OFFSET_BYTES) {
+        *bytes = (struct text){cell.chunk->values + cell.at * width, width};
+        return true;
+    }
+    if (!cell_extent(cell, width, cell.chunk->data->length, &extent) || extent.length > UINT32_MAX)
+        return false;
+    *bytes = (struct text){cell.chunk->data->bytes + extent.start, extent.length};
     return true;
 }
 

@@ -2,7 +2,7 @@
 #ifndef CORE_DATA_MISSING_H
 #define CORE_DATA_MISSING_H
 
-#include "core/data/column.h"
+#include "core/data/parts.h"
 
 // The first part of a column's NaNs, if it can have any.
 struct missing {

@@ -2,7 +2,7 @@
 #ifndef CORE_DATA_QUERY_H
 #define CORE_DATA_QUERY_H
 
-#include "core/data/column.h"
+#include "core/data/parts.h"
 
 enum ties { TIES_ORDINAL, TIES_MIN, TIES_MAX, TIES_DENSE, TIES_AVERAGE };
 

@@ -48,7 +48,7 @@ static uint32_t *find_code(const struct distinct *distinct, struct text bytes)
     }
 }
 
-bool merge_dictionaries(struct codebook *codebook, struct arena *arena)
+bool merge_dictionaries(struct codebook *codebook, struct arena *arena, struct thread_pool *threads)
 {
     const struct node *entries = &codebook->entries;
     struct account *account = arena->account;
@@ -61,7 +61,7 @@ bool merge_dictionaries(struct codebook *codebook, struct arena *arena)
     uint32_t *kept = arena_alloc(arena, 2 * count * sizeof *kept);
     struct distinct distinct = {entries, kept, NULL, slots - 1, (uint64_t)clock_now()};
     // Shared views could otherwise make the hashing take any time.
-    if (!kept || !account_could_hold(account, entries->bytes) ||
+    if (!kept || !account_could_hold(account, node_bytes(entries, threads)) ||
         !(distinct.codes = account_alloc(account, slots * sizeof *distinct.codes)))
         return false;
     memset(distinct.codes, 0xff, slots * sizeof *distinct.codes);

@@ -6,6 +6,7 @@
 
 // Equal entries become one, unless they are nested: narrow codes have little room, and pandas
 // refuses categories that repeat.
-bool merge_dictionaries(struct codebook *codebook, struct arena *arena);
+bool merge_dictionaries(struct codebook *codebook, struct arena *arena,
+                        struct thread_pool *threads);
 
 #endif

@@ -22,23 +22,22 @@ static bool make_directory(struct node *node)
     return directory != NULL;
 }
 
-bool node_prepare(struct node *node, struct thread_pool *threads)
+bool node_prepare(struct node *node)
 {
-    const struct chunks *chunks = &node->chunks;
-    size_t width = max_size(chunks->type.layout == LAYOUT_FIXED_LIST ? 0 : chunks->type.width, 1);
-    node->bytes = chunks_length(chunks) * width + chunks_string_bytes(chunks, threads);
-    for (size_t i = 0; i < chunks->count; i++)
-        node->has_nulls |= chunks->items[i].validity != NULL;
+    for (size_t i = 0; i < node->chunks.count; i++)
+        node->has_nulls |= node->chunks.items[i].validity != NULL;
     for (size_t i = 0; i < node->child_count; i++)
-        if (!node_prepare(&node->children[i], threads))
+        if (!node_prepare(&node->children[i]))
             return false;
     return make_directory(node);
 }
 
-size_t node_total_bytes(const struct node *node)
+size_t node_bytes(const struct node *node, struct thread_pool *threads)
 {
-    size_t bytes = node->bytes;
+    const struct chunks *chunks = &node->chunks;
+    size_t width = max_size(chunks->type.layout == LAYOUT_FIXED_LIST ? 0 : chunks->type.width, 1);
+    size_t bytes = chunks_length(chunks) * width + chunks_string_bytes(chunks, threads);
     for (size_t i = 0; i < node->child_count; i++)
-        bytes += node_total_bytes(&node->children[i]);
+        bytes += node_bytes(&node->children[i], threads);
     return bytes;
 }

@@ -16,7 +16,6 @@ struct node {
     struct codebook *codebook;
 
     // From node_prepare.
-    size_t bytes;              // about as many as its own buffers need, with no bytes shared
     const uint32_t *directory; // the chunk that holds each multiple of 2^shift
     unsigned shift;
 };
@@ -33,10 +32,16 @@ struct codebook {
 };
 
 // Once it has all its chunks. It prepares its children too, but not its codebook's entries.
-bool node_prepare(struct node *node, struct thread_pool *threads);
+bool node_prepare(struct node *node);
 
-// With its children's.
-size_t node_total_bytes(const struct node *node);
+// About as many as its buffers need, with its children's and with no bytes shared.
+size_t node_bytes(const struct node *node, struct thread_pool *threads);
+
+static inline bool node_has_strings(const struct node *node)
+{
+    return node->chunks.type.layout == LAYOUT_OFFSET_BYTES ||
+           node->chunks.type.layout == LAYOUT_VIEWS;
+}
 
 static inline size_t node_chunk_of(const struct node *node, size_t position)
 {

@@ -6,13 +6,12 @@
 
 #include "core/engine/scheduler.h"
 #include "core/take/gather.h"
-#include "core/take/route.h"
 
 // Positions in nodes of one length. Any number of columns may be taken by them.
 struct selection {
     const uint32_t *positions; // private
     size_t count;
-    struct route route; // once a column has wanted one
+    bool has_each_once; // as a whole sort does; if that is untrue, filling may report a change
 };
 
 // One array of the result.
@@ -24,10 +23,7 @@ struct taken {
     size_t null_count;                       // known after that
     struct taken *next;
     void *owner; // for whoever gives it its buffers
-
-    const struct selection *selection;
-    struct gather gather; // its only pass, or the first of two
-    bool is_routed;
+    struct gather gather;
 };
 
 // It starts zeroed but for its first two members.
@@ -38,15 +34,16 @@ struct take {
     size_t count;
 };
 
-// `positions` may be NULL, for the first `count` in order.
-struct selection *take_select(const struct take *take, const uint32_t *positions, size_t count);
+// The first `count`, in order, which are all that the nodes have.
+bool take_select_all(const struct take *take, size_t count, struct selection *selection);
 
-// The index of the first position that is not below `length`, or `count`.
+// The index of the first position that is not below `length`, or `count`. If there is none, and
+// they add up as a permutation's do, they `seem_each_once`.
 size_t take_find_stray(struct thread_pool *threads, const uint32_t *positions, size_t count,
-                       size_t length);
+                       size_t length, bool *seem_each_once);
 
 // Adds a prepared node's arrays. With an `item_order`, it is of lists, and each is sorted by that.
-bool take_measure(struct take *take, const struct node *node, struct selection *selection,
+bool take_measure(struct take *take, const struct node *node, struct selection selection,
                   const struct answer *item_order);
 
 // Adds the one dictionary that a codebook's codes will count within, before those are filled.

@@ -6,6 +6,7 @@ SHARE_FROM = 256 * KIB  # a smaller body or reply is quicker over HTTP
 COPY_THREADS = 12  # the most that copy one body into shared memory
 COPY_GRAIN = 2 * MIB  # the least that is worth waking a thread for
 COPY_LOAD = 1 * MIB  # what a thread takes at a time, so that a late or slow one does less
+CACHE_LINE = 64
 MANY_BATCHES = 32  # from here on, threads copy whole batches of a table, not slices of its buffers
 
 IDLE_BYTES = 2 * GIB  # of regions that nothing refers to, kept for the next call

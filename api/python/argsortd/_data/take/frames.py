@@ -1,5 +1,6 @@
 """Whole tables and columns of pyarrow, Polars and pandas, as their own libraries take them."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -52,7 +53,7 @@ def take_polars(data: Any, positions: Positions) -> Any:
 
 def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
     """The columns that one of pandas' arrays is made of, and what makes it again from such."""
-    import pandas as pd
+    pd: Any = sys.modules["pandas"]  # whose stubs lack the parts of its arrays
 
     if isinstance(array, np.ndarray):
         return [array], lambda taken: taken

@@ -1,4 +1,4 @@
-#include "core/data/column.h"
+#include "core/data/parts.h"
 
 #include "core/base/machine.h"
 #include "core/base/numbers.h"

@@ -1,0 +1,178 @@
+// Gathers strings, by offsets or by views. A grain first finds its strings, then claims room for
+// them after the grain before, and then copies them. So each offset is fetched only once.
+#include "core/take/walk.h"
+
+#include <sched.h>
+
+enum { SHORT_STRING = 16, MEDIUM_STRING = 48, SPINS = 1000 };
+
+// Calls a specialized function with the node's layout and width.
+#define BY_LAYOUT(function, gather, ...)                                                           \
+    ((gather)->node->chunks.type.layout == LAYOUT_VIEWS                                            \
+         ? BY_CHUNKS(function, gather, __VA_ARGS__, LAYOUT_VIEWS, sizeof(struct view))             \
+     : (gather)->node->chunks.type.width == sizeof(int32_t)                                        \
+         ? BY_CHUNKS(function, gather, __VA_ARGS__, LAYOUT_OFFSET_BYTES, sizeof(int32_t))          \
+         : BY_CHUNKS(function, gather, __VA_ARGS__, LAYOUT_OFFSET_BYTES, sizeof(int64_t)))
+
+// A null has no bytes, and its offsets or its view are not read. Nor has one that points nowhere.
+SPECIALIZED bool read_string(struct cell cell, enum layout layout, size_t width,
+                             struct text *string)
+{
+    static const char nothing[VIEW_INLINE_BYTES];
+    bool is_valid = cell_is_valid(cell);
+    if (__builtin_expect(is_valid && cell_bytes(cell, layout, width, string), true))
+        return true;
+    *string = (struct text){nothing, 0};
+    return !is_valid;
+}
+
+// What a string takes of the data buffer.
+SPECIALIZED size_t data_length(enum layout layout, struct text string)
+{
+    return layout == LAYOUT_VIEWS && string.length <= VIEW_INLINE_BYTES ? 0 : string.length;
+}
+
+SPECIALIZED size_t measure(const struct gather *gather, struct grain grain, enum layout layout,
+                           size_t width, bool has_one_chunk)
+{
+    struct cell ahead[TUNE_TAKE_AHEAD];
+    struct walk walk;
+    size_t total = 0;
+    walk_open(&walk, gather, grain, width, has_one_chunk, ahead);
+    for (size_t i = grain.begin; i < grain.end; i++) {
+        struct text string;
+        read_string(walk_to(&walk, i), layout, width, &string);
+        total += data_length(layout, string);
+    }
+    return total;
+}
+
+void gather_measure_strings(void *context, struct grain grain)
+{
+    struct gather *gather = context;
+    gather->data_size += BY_LAYOUT(measure, gather, grain);
+}
+
+SPECIALIZED size_t measure_in_order(const struct gather *gather, struct slice slice,
+                                    enum layout layout, size_t width, bool has_one_chunk)
+{
+    const struct chunk chunk = gather->node->chunks.items[has_one_chunk ? 0 : slice.segment];
+    size_t first = chunk.skip + slice.begin - slice.start, end = first + slice.end - slice.begin,
+           total = 0;
+    if (layout == LAYOUT_OFFSET_BYTES && !chunk.validity) {
+        size_t low = load_once(chunk.values, width, first),
+               high = load_once(chunk.values, width, end);
+        return low <= high && high <= chunk.data->length ? high - low : 0;
+    }
+    for (size_t at = first; at < end; at++) {
+        struct text string;
+        read_string((struct cell){&chunk, at}, layout, width, &string);
+        total += data_length(layout, string);
+    }
+    return total;
+}
+
+void gather_measure_all_strings(void *context, struct grain grain)
+{
+    struct gather *gather = context;
+    struct segments chunks = {gather->node->chunks.count, 0, gather->node->chunks.starts};
+    size_t total = 0;
+    EACH_SLICE (slice, &chunks, grain.begin, grain.end)
+        total += BY_LAYOUT(measure_in_order, gather, slice);
+    gather->data_size += total;
+}
+
+struct findings {
+    struct found_string *all;
+    size_t count, bytes;
+};
+
+// A view is written now, but for the offset of a string that is not inline. Twelve bytes can be
+// read at any string that a view gave.
+SPECIALIZED struct findings find(struct gather *gather, struct grain grain, enum layout layout,
+                                 size_t width, bool has_one_chunk)
+{
+    struct findings found = {.all = gather->found + grain.slot * gather->found_room};
+    struct view *views = (struct view *)gather->buffers[BUFFER_VALUES];
+    struct cell ahead[TUNE_TAKE_AHEAD];
+    struct walk walk;
+    walk_open(&walk, gather, grain, width, has_one_chunk, ahead);
+    for (size_t i = grain.begin; i < grain.end; i++) {
+        struct text string;
+        if (!read_string(walk_to(&walk, i), layout, width, &string))
+            gather_note_fault(gather, i, FAULT_DATA);
+        if (layout == LAYOUT_VIEWS && string.length <= VIEW_INLINE_BYTES) {
+            views[i].length = (uint32_t)string.length;
+            memcpy((char *)&views[i] + sizeof views->length, string.bytes, VIEW_INLINE_BYTES);
+            continue;
+        }
+        found.all[found.count++] =
+            (struct found_string){string.bytes, (uint32_t)string.length, (uint32_t)i};
+        found.bytes += string.length;
+    }
+    return found;
+}
+
+// The grain before began earlier, and so has usually claimed its own by now.
+static size_t claim_room(struct gather *gather, struct grain grain, size_t bytes)
+{
+    for (size_t spins = 0; atomic_load_explicit(&gather->turn, memory_order_acquire) != grain.index;
+         spins++)
+        if (spins >= SPINS)
+            sched_yield();
+    size_t start = gather->claimed;
+    gather->claimed = start + bytes;
+    atomic_store_explicit(&gather->turn, grain.index + 1, memory_order_release);
+    return start;
+}
+
+// Lengths are hard to predict. So any of up to `most` bytes takes the same moves, which overlap.
+SPECIALIZED void copy_string(char *to, const char *from, size_t length, size_t move, size_t most)
+{
+    if (length < move || length > most) {
+        memcpy(to, from, length);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t offset = 0; offset < most; offset += move)
+        memcpy(to + min_size(offset, length - move), from + min_size(offset, length - move), move);
+}
+
+SPECIALIZED void copy_found(const struct gather *gather, struct findings found, size_t at,
+                            size_t move, size_t most)
+{
+    char *values = gather->buffers[BUFFER_VALUES], *data = gather->buffers[BUFFER_DATA];
+    size_t width = gather->node->chunks.type.width;
+    for (size_t i = 0; i < found.count + TUNE_TAKE_AHEAD; i++) {
+        if (i < found.count) {
+            __builtin_prefetch(found.all[i].bytes, 0, 2);
+            __builtin_prefetch(found.all[i].bytes + max_size(found.all[i].length, 1) - 1, 0, 2);
+        }
+        if (i < TUNE_TAKE_AHEAD)
+            continue;
+        struct found_string string = found.all[i - TUNE_TAKE_AHEAD];
+        copy_string(data + at, string.bytes, string.length, move, most);
+        if (width == sizeof(struct view)) {
+            struct view *view = (struct view *)values + string.index;
+            *view = (struct view){string.length, .offset = (uint32_t)at};
+            memcpy(&view->prefix, string.bytes, sizeof view->prefix);
+        } else {
+            key_store(values, width == sizeof(int32_t) ? 4 : 8, string.index + 1,
+                      at + string.length);
+        }
+        at += string.length;
+    }
+}
+
+void gather_strings(void *context, struct grain grain)
+{
+    struct gather *gather = context;
+    struct findings found = BY_LAYOUT(find, gather, grain);
+    size_t at = claim_room(gather, grain, found.bytes), end = at + found.bytes;
+    if (grain.end == gather->count ? end != gather->data_size : end > gather->data_size)
+        gather_note_change(gather);
+    else if (found.bytes <= found.count * SHORT_STRING * 3 / 4)
+        copy_found(gather, found, at, sizeof(uint32_t), SHORT_STRING);
+    else
+        copy_found(gather, found, at, sizeof(uint64_t), MEDIUM_STRING);
+}
