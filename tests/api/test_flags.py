@@ -4,8 +4,8 @@ import re
 import subprocess
 
 import pytest
-import tomllib
 
+import argsortd
 from support.daemon import BUILD, ROOT, Daemon
 from support.faults import Faults
 
@@ -71,7 +71,7 @@ def test_a_bad_setting_is_named(flags, words):
 
 
 def test_there_is_one_version(cpu):
-    version = tomllib.loads((ROOT / "api/python/pyproject.toml").read_text())["project"]["version"]
+    version = argsortd.__version__
     assert run("--version").stdout == f"argsortd {version}\n"
     assert info(cpu)["version"] == version and cpu.metric("build_info", version=version) == 1
 
