@@ -3,6 +3,7 @@
 # make test       installs missing packages and runs every test; needs no GPU
 # make bench      times the kernels beside their peers; flags go in ARGS
 # make install    honours PREFIX and DESTDIR
+# make package    installs missing packages, and writes a wheel and a .deb to build/dist
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -50,8 +51,9 @@ $(BUILD)/libargsortd.so: $(LIBRARY) $(call objects,api/options/*.c api/text/*.c)
 $(BUILD)/argsortd: $(DAEMON) $(API) $(CORE)
 	$(LINK)
 
+# The library alone needs fewer of them.
 have-packages:
-	@deploy/packages.sh check build
+	@deploy/packages.sh check $(if $(filter-out %/libargsortd.so,$(or $(MAKECMDGOALS),all)),build,library)
 
 # Objects are rebuilt when the compiler or its flags change.
 $(BUILD)/flags: FORCE
@@ -93,6 +95,7 @@ run:
 	@$(MAKE) all
 	$(BUILD)/argsortd $(ARGS)
 
+# The loader finds libraries in /usr/local/lib only through its cache, which only root can renew.
 install: all
 	install -D -m 755 $(BUILD)/argsortd $(DESTDIR)$(PREFIX)/bin/argsortd
 	install -D -m 644 $(BUILD)/libargsortd.so $(DESTDIR)$(PREFIX)/lib/$(SONAME)
@@ -101,9 +104,11 @@ install: all
 	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
 	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' api/library/argsortd.pc.in \
 		>$(DESTDIR)$(PREFIX)/lib/pkgconfig/argsortd.pc
+	chmod 644 $(DESTDIR)$(PREFIX)/lib/pkgconfig/argsortd.pc
+	-$(if $(DESTDIR),,[ $$(id -u) != 0 ] || PATH="$$PATH:/sbin" ldconfig)
 
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk
+include deploy/package.mk tests/tests.mk
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

@@ -1,7 +1,8 @@
 #!/bin/sh
 # The Debian and Ubuntu packages that argsortd needs.
-#   packages.sh check build|test|ci     names the missing ones, and fails if there are any
-#   packages.sh install build|test|ci   installs them
+#   packages.sh check SET     names the missing ones, and exits with 1 if there are any
+#   packages.sh install SET   installs them
+# SET is library, build (which adds the daemon), package, test or ci.
 set -eu
 
 needs() {
@@ -10,18 +11,30 @@ needs() {
     "$@" >/dev/null 2>&1 || printf ' %s' "$package"
 }
 
-missing_for_build() {
+missing_for_library() {
     needs build-essential command -v "${CC:-cc}"
+    needs make command -v make
     needs pkg-config command -v pkg-config
     needs glslang-tools command -v glslangValidator
+    needs libvulkan-dev pkg-config --exists vulkan
+    needs zlib1g-dev pkg-config --exists zlib
+    needs libicu-dev pkg-config --exists icu-i18n
+}
+
+missing_for_build() {
+    missing_for_library
     needs libmicrohttpd-dev pkg-config --exists libmicrohttpd
     needs libgnutls28-dev pkg-config --exists gnutls
     needs libcjson-dev pkg-config --exists libcjson
-    needs libvulkan-dev pkg-config --exists vulkan
-    needs zlib1g-dev pkg-config --exists zlib
     needs liblz4-dev pkg-config --exists liblz4
     needs libzstd-dev pkg-config --exists libzstd
-    needs libicu-dev pkg-config --exists icu-i18n
+}
+
+missing_for_package() {
+    missing_for_build
+    needs dpkg-dev command -v dpkg-shlibdeps
+    needs python3-venv python3 -c 'import ensurepip'
+    needs ca-certificates test -d /etc/ssl/certs
 }
 
 missing_for_test() {
@@ -43,6 +56,7 @@ missing_for_ci() {
         needs $tool command -v $tool
     done
     needs libclang-rt-dev sh -c 'ls /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*'
+    needs dpkg-dev command -v dpkg-shlibdeps
     needs libdrm-dev pkg-config --exists libdrm
     needs prometheus command -v promtool
     needs vulkan-validationlayers sh -c 'ls /usr/share/vulkan/explicit_layer.d/*_validation.json'
@@ -53,7 +67,7 @@ missing=$("missing_for_$2")
 
 if [ "$1" = check ] || ! command -v apt-get >/dev/null; then
     echo "Missing packages (by their Debian names):$missing" >&2
-    echo "On Debian and Ubuntu, 'make run' and 'make test' install them." >&2
+    echo "On Debian and Ubuntu, 'deploy/packages.sh install $2' installs them." >&2
     exit 1
 fi
 

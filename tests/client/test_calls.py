@@ -203,6 +203,7 @@ def test_it_installs_and_needs_neither_pandas_nor_pyarrow(cpu, tmp_path, source)
         (wanted,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", *alone, "--target", tmp_path / "site", wanted], check=True)
     assert (tmp_path / "site/argsortd/py.typed").exists()
+    assert not list(tmp_path.glob("site/**/*.so")), "api/python by itself is the client alone"
 
     script = """if True:
         import sys

@@ -21,8 +21,9 @@ from .structs import Failure, Info, Result
 
 NAME = "libargsortd.so"
 HOW_TO_GET_IT = (
-    "to sort in this process, install a wheel that has libargsortd, or install this package from "
-    "source once `deploy/packages.sh install build` has been run; to start a daemon, run `make run`"
+    "to sort in this process, which needs Linux, run `deploy/packages.sh install library && "
+    "pip install ./api/python` in a checkout of argsortd, or install a wheel from `make package` "
+    "with `pip install --force-reinstall`; to start a daemon, run `make run` in a checkout"
 )
 
 # What each returns, and then takes.
