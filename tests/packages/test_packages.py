@@ -1,0 +1,186 @@
+"""What `make package`, `pip install` and `make install` give a user. Run `make package` first."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import venv
+import zipfile
+
+import numpy as np
+import pytest
+
+import argsortd
+from support.daemon import BUILD, ROOT
+
+EMBED = ROOT / "docs/examples/embed.c"
+LEAKS = ("ARGSORTD_", "PYTHONPATH", "LD_LIBRARY_PATH", "PKG_CONFIG_", "MAKE", "BUILD")
+USER = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
+USER["PIP_CONSTRAINT"] = USER["PIP_BUILD_CONSTRAINT"] = str(
+    ROOT / "deploy/package/requirements.txt"
+)
+
+SORT_IN_PROCESS = """
+assert argsortd.info()["url"] == "local:", argsortd.info()
+assert argsortd.info()["version"] == argsortd.__version__
+keys = numpy.random.default_rng(1).integers(0, 1000, 100_000)
+assert (argsortd.argsort(keys) == keys.argsort(kind="stable")).all()
+assert argsortd.sort(["z", "\\xe9", "a"], collate="en") == ["a", "\\xe9", "z"]
+print(open("/proc/self/maps").read())
+"""
+
+
+def run(*command, cwd=None, fails=False, **env):
+    """What it printed, on either stream."""
+    result = subprocess.run(
+        command,
+        cwd=cwd,
+        env=USER | env,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    assert bool(result.returncode) == fails, result.stdout
+    return result.stdout
+
+
+def built(pattern):
+    (path,) = (BUILD / "dist").glob(pattern)
+    return path
+
+
+class Venv:
+    def __init__(self, folder):
+        venv.create(folder, symlinks=True)
+        self.folder, self.python = folder, folder / "bin/python"
+
+    def install(self, *wanted, **options):
+        pip = [sys.executable, "-m", "pip", "--python", self.python]
+        return run(*pip, "install", "--no-compile", f"numpy=={np.__version__}", *wanted, **options)
+
+    def run(self, script, **options):
+        """The default daemon's address is made a port that is held, and refuses."""
+        with socket.socket() as held:
+            held.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{held.getsockname()[1]}"
+            start = f"import argsortd, numpy; argsortd._default.DAEMON_URL = {url!r}\n"
+            return run(self.python, "-I", "-c", start + script, cwd=self.folder, **options)
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    return Venv(tmp_path / "venv")
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """The working tree, committed to a repository of its own."""
+    copy = tmp_path_factory.mktemp("checkout")
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    commit = "git -c user.name=test -c user.email=test@example.org commit -qm test"
+    run("sh", "-c", f"git init -q && git add . && {commit}", cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def deb(tmp_path_factory):
+    root = tmp_path_factory.mktemp("deb")
+    run("dpkg-deb", "--extract", built("*.deb"), root)
+    return root
+
+
+def test_the_wheel_sorts_with_no_daemon_and_its_own_icu(fresh):
+    fresh.install(built(f"argsortd-{argsortd.__version__}-py3-none-manylinux_*.whl"))
+    loaded = re.findall(r"/.*/lib(?:argsortd|icu).*", fresh.run(SORT_IN_PROCESS))
+    assert loaded and all(path.startswith(str(fresh.folder)) for path in loaded), loaded
+
+
+def test_the_wheel_bundles_only_icu():
+    names = zipfile.ZipFile(built("*.whl")).namelist()
+    libraries = {found[1] for name in names if (found := re.search(r"/lib(\w+)[^/]*\.so", name))}
+    assert libraries == {"argsortd", "icudata", "icui18n", "icuuc"}
+    assert not [name for name in names if "libvulkan" in name]
+
+
+def test_a_git_url_builds_the_library_without_the_daemons_packages(fresh, checkout, tmp_path):
+    (visible := tmp_path / "pkgconfig").mkdir()
+    for name in ("vulkan", "zlib", "icu-i18n", "icu-uc"):
+        shutil.copy(run("pkg-config", "--path", name).strip(), visible)
+    fresh.install(f"git+file://{checkout}#subdirectory=api/python", PKG_CONFIG_LIBDIR=str(visible))
+    assert re.search(rf"{fresh.folder}/.*/_local/libargsortd.so", fresh.run(SORT_IN_PROCESS))
+
+
+def test_the_client_alone_says_how_to_get_the_rest_and_that_works(fresh, checkout):
+    fresh.install("./api/python", cwd=checkout, PKG_CONFIG_LIBDIR=os.devnull)
+    assert not list(fresh.folder.rglob("libargsortd*"))
+    error = fresh.run("argsortd.sort([2, 1])", fails=True).splitlines()[-1]
+    assert "Unavailable: no argsortd daemon answers" in error and "`make run`" in error
+    assert "`deploy/packages.sh install library && pip install ./api/python`" in error
+
+    run("deploy/packages.sh", "check", "library", cwd=checkout)
+    fresh.install("./api/python", cwd=checkout, CFLAGS="-O0")  # which compiles sooner
+    fresh.run(SORT_IN_PROCESS)
+    assert run("git", "status", "--porcelain", cwd=checkout) == ""
+
+
+def test_a_failed_build_fails_the_install_and_names_the_way_round(fresh, checkout):
+    assert "ARGSORTD_LIBRARY=none" in fresh.install(checkout / "api/python", CC="false", fails=True)
+    fresh.install(checkout / "api/python", CC="false", ARGSORTD_LIBRARY="none")
+    assert not list(fresh.folder.rglob("libargsortd*"))
+
+
+@pytest.mark.parametrize("package", ["wheel", "deb"])
+def test_the_library_is_stripped_and_keeps_to_itself(package, deb, tmp_path):
+    library = deb / "usr/lib/libargsortd.so.1"
+    if package == "wheel":
+        wheel = zipfile.ZipFile(built("*.whl"))
+        library = wheel.extract("argsortd/_local/libargsortd.so", tmp_path)
+    header = (ROOT / "api/library/argsortd.h").read_text()
+    exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
+    assert set(exported) == set(re.findall(r"\b(argsortd_\w+)\(", header))
+
+    elf = run("readelf", "--dynamic", "--sections", "--wide", library)
+    needed = set(re.findall(r"\(NEEDED\).*\[lib(\w+)", elf))
+    assert needed == {"c", "m", "z", "icui18n", "icuuc"}
+    assert ".symtab" not in elf and ".debug_" not in elf
+
+
+def test_the_debs_paths_and_dependencies(deb):
+    depends = run("dpkg-deb", "--field", built("*.deb"), "Depends")
+    assert {"libvulkan1", "libcjson1", "zlib1g"} <= set(re.split(r"[ ,\n]", depends))
+    unit = (deb / "usr/lib/systemd/system/argsortd.service").read_text()
+    assert "\nExecStart=/usr/bin/argsortd\n" in unit
+    assert run(deb / "usr/bin/argsortd", "--version") == f"argsortd {argsortd.__version__}\n"
+    assert "prefix=/usr\n" in (deb / "usr/lib/pkgconfig/argsortd.pc").read_text()
+
+
+@pytest.mark.parametrize("source", ["deb", "prefix"])
+def test_a_c_program_builds_with_pkg_config(source, deb, tmp_path):
+    prefix, query = deb / "usr", ["--define-prefix"]
+    if source == "prefix":
+        prefix, query = tmp_path / "prefix", []
+        run("make", "install", f"BUILD={BUILD}", f"PREFIX={prefix}", "-o", "all", cwd=ROOT)
+    search = str(prefix / "lib/pkgconfig")
+    flags = run("pkg-config", *query, "--cflags", "--libs", "argsortd", PKG_CONFIG_LIBDIR=search)
+    assert flags.split() == [f"-I{prefix}/include", f"-L{prefix}/lib", "-largsortd"]
+    run("cc", "-Wall", "-Werror", EMBED, *flags.split(), "-o", tmp_path / "embed")
+    run(tmp_path / "embed", LD_LIBRARY_PATH=str(prefix / "lib"))
+
+
+def test_a_program_runs_straight_after_make_install(tmp_path):
+    """In a mount namespace, with an empty /usr/local and a loader's cache of its own."""
+    script = """
+        mkdir etc && cp -a /etc/ld.so.c* /etc/alternatives etc
+        mount --bind etc /etc
+        mount -t tmpfs none /usr/local
+        mount -t tmpfs none /var/cache
+        make -C "$ROOT" install BUILD="$BUILD" -o all
+        cc "$EMBED" $(pkg-config --cflags --libs argsortd) -o embed
+        ./embed"""
+    paths = {"ROOT": str(ROOT), "BUILD": str(BUILD), "EMBED": str(EMBED)}
+    run("unshare", "--map-root-user", "--mount", "sh", "-ec", script, cwd=tmp_path, **paths)
