@@ -1,8 +1,10 @@
 // The library's operations: each is one job, run on the caller's thread.
+#include "api/library/array.h"
 #include "api/library/export.h"
 #include "api/library/handle.h"
+#include "api/library/keys.h"
 #include "api/library/result.h"
-#include "api/library/table.h"
+#include "api/library/sized.h"
 #include "api/text/text.h"
 #include "core/memory/copy.h"
 #include "core/table/table.h"
@@ -65,58 +67,12 @@ static bool read_options(struct options *options, const char *const *settings, s
     return true;
 }
 
-static bool read_rows(struct request *request, const struct argsortd_array *array)
-{
-    struct job *job = &request->job;
-    size_t keys = 0;
-    if (array->rows > SEGMENTS_MAX_KEYS ||
-        (!array->offsets && __builtin_mul_overflow(array->rows, array->length, &keys)))
-        return error_set(&job->error, ERROR_TOO_LARGE, "a job may have %zu keys or rows at most",
-                         SEGMENTS_MAX_KEYS);
-    job->query.segments = (struct segments){array->rows, keys ? array->length : 0, NULL};
-    if (!array->offsets)
-        return true;
-    // The result may point to them.
-    uint32_t *offsets = account_alloc(&job->account, (array->rows + 1) * sizeof *offsets);
-    for (size_t i = 0; offsets && i <= array->rows; i++) {
-        offsets[i] = array->offsets[i];
-        if (i ? offsets[i] < offsets[i - 1] : offsets[0] != 0)
-            return error_invalid(&job->error,
-                                 "offsets must begin at 0 and never fall, but number %zu is %u", i,
-                                 offsets[i]);
-    }
-    if (offsets)
-        job->query.segments = segments_from_offsets(offsets, array->rows);
-    return offsets != NULL;
-}
-
-static bool read_array(struct request *request, const struct planning *planning)
-{
-    struct job *job = &request->job;
-    struct argsortd_array array;
-    if (!read_sized(&array, sizeof array, request->array, "argsortd_array", &job->error) ||
-        !plan_array(planning))
-        return false;
-    enum dtype dtype = dtype_named(array.dtype ? array.dtype : "");
-    if (dtype == NO_DTYPE)
-        return error_invalid(&job->error,
-                             "the array's dtype is %s, but must be a type of number, bool or time",
-                             quote(text_of(array.dtype ? array.dtype : "")).text);
-    if (!plan_match_dtype(&job->error, job->query.columns, dtype) || !read_rows(request, &array))
-        return false;
-    if ((uintptr_t)array.keys % dtypes[dtype].size ||
-        (!array.keys && segments_total(&job->query.segments)))
-        return error_invalid(&job->error, "the keys must be given, and aligned to their size");
-    job->query.columns->only.values = array.keys;
-    return plan_collations(planning->options, &job->query, &job->error);
-}
-
 // A sorted table is an argsort, by whose answer the rows are then taken.
 static bool read_table(struct request *request, const struct planning *planning)
 {
     struct job *job = &request->job;
     if (!given_table_open(&request->table, request->parts, request->part_count) ||
-        !given_table_plan(&request->table, planning))
+        !keys_plan_table(&request->table, planning))
         return false;
     if (!job->operation->returns_keys)
         return true;
@@ -192,6 +148,21 @@ static bool run_job(struct request *request)
     return ran && move_to_output(request);
 }
 
+static bool answer_alone(struct request *request)
+{
+    return run_job(request) &&
+           (request->result = result_create(request->runtime, &request->job, 0));
+}
+
+// The nodes come first, so that a column that cannot be taken costs no sort.
+static bool sort_table(struct request *request)
+{
+    const struct answer *order = &request->job.answer;
+    const struct node *nodes = given_table_nodes(&request->table);
+    return nodes && run_job(request) &&
+           take_rows(request, nodes, order->values, segments_total(&order->segments));
+}
+
 static bool perform(struct request *request)
 {
     struct job *job = &request->job;
@@ -203,12 +174,9 @@ static bool perform(struct request *request)
         !read_options(options, request->call.options, &job->error))
         return false;
     bool takes_rows = !request->array && job->operation->returns_keys;
-    struct node *nodes = NULL;
-    if (!(request->array ? read_array : read_table)(request, &planning) ||
-        (takes_rows && !(nodes = given_table_nodes(&request->table))) || !run_job(request) ||
-        !(takes_rows
-              ? take_rows(request, nodes, job->answer.values, segments_total(&job->answer.segments))
-              : (request->result = result_create(request->runtime, job, 0)) != NULL))
+    if (!(request->array ? array_plan(request->array, &planning) : read_table(request, &planning)))
+        return false;
+    if (!(takes_rows ? sort_table(request) : answer_alone(request)))
         return false;
     result_adopt_answer(request->result, job);
     return true;
@@ -223,7 +191,7 @@ static bool run(struct argsortd *context, const struct argsortd_call *call, stru
         *result = NULL;
     if (!(request->runtime = handle_runtime(context)))
         return false;
-    if (!read_sized(&request->call, sizeof *call, call, "argsortd_call", &error))
+    if (!sized_read(&request->call, sizeof *call, call, "argsortd_call", &error))
         return result_fail(&error);
     for (;; request->avoids_device = true) {
         open_job(request, request->call.token);

@@ -1,7 +1,7 @@
 #include "api/library/handle.h"
 
 #include "api/library/result.h"
-#include "api/library/table.h"
+#include "api/library/sized.h"
 #include "build.h"
 #include "core/base/clock.h"
 #include "core/base/machine.h"
@@ -46,7 +46,7 @@ struct argsortd *argsortd_open(const struct argsortd_config *given)
 {
     struct argsortd_config config = {0};
     struct error error;
-    if (given && !read_sized(&config, sizeof config, given, "argsortd_config", &error)) {
+    if (given && !sized_read(&config, sizeof config, given, "argsortd_config", &error)) {
         result_fail(&error);
         return NULL;
     }
