@@ -140,8 +140,8 @@ struct argsortd_array {
     const char *dtype;
     const void *keys; // aligned to their size
     size_t rows, length;
-    const uint32_t
-        *offsets; // instead of `length`: where each row begins, from 0, and the last ends
+    // Instead of `length`: where each row begins, from 0, and where the last ends.
+    const uint32_t *offsets;
 };
 
 // Arrow data of one type, in any number of chunks, which may be slices. It is read where it lies,
@@ -178,9 +178,10 @@ struct argsortd_result {
     uint32_t *indices;
     size_t index_count;
 
-    // A sorted or taken table: for each part that was given, one with the same schema. It has one
-    // chunk, or more if 32-bit offsets could not reach all its strings or items. A chunk may be
-    // moved out, as Arrow describes, and is then yours to release.
+    // A sorted or taken table: for each part that was given, one with the caller's own schema and
+    // name, which are not copied. It has one chunk, or more if 32-bit offsets could not reach all
+    // its strings or items. A chunk may be moved out, as Arrow describes, and is then yours to
+    // release.
     struct argsortd_chunked *parts;
     size_t part_count;
 
@@ -194,7 +195,8 @@ bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *ca
                         const struct argsortd_chunked *parts, size_t part_count,
                         struct argsortd_result **result);
 
-// The table's rows at `positions`, which may repeat. `token` may be NULL.
+// The table's rows at `positions`, which may repeat. `token` may be NULL, and so may `result` if
+// every part has an `output`.
 bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *parts,
                    size_t part_count, const uint32_t *positions, size_t count,
                    const struct argsortd_token *token, struct argsortd_result **result);

@@ -222,7 +222,8 @@ bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *part
                    const struct argsortd_token *token, struct argsortd_result **result)
 {
     struct request request = {.runtime = handle_runtime(context)};
-    *result = NULL;
+    if (result)
+        *result = NULL;
     if (!request.runtime)
         return false;
     open_job(&request, token);

@@ -151,6 +151,10 @@ static bool export_part(const struct exporter *exporter, const struct node *node
         layout != LAYOUT_FIXED_BYTES)
         return error_invalid(exporter->account->error,
                              "column %s has an output, but no fixed width", node->name);
+    if (layout == LAYOUT_NUMBERS && (uintptr_t)part->output % node->chunks.type.width)
+        return error_invalid(exporter->account->error,
+                             "the output of column %s must be aligned to the size of its values",
+                             node->name);
     struct portion *portions = NULL;
     if (!measure(exporter, node, selection, &portions))
         return false;

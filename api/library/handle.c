@@ -79,6 +79,9 @@ void argsortd_close(struct argsortd *context)
 
 bool argsortd_info(struct argsortd *context, struct argsortd_info *out)
 {
+    struct error error;
+    if (!sized_check(out, "argsortd_info", &error))
+        return result_fail(&error);
     struct runtime *runtime = handle_runtime(context);
     if (!runtime)
         return false;

@@ -44,6 +44,15 @@ struct span {
     size_t first, length;
 };
 
+// A count of -1 means that nobody has counted them.
+static bool has_nulls(const struct ArrowArray *array)
+{
+    for (size_t i = 0; array->null_count < 0 && array->buffers[0] && i < (size_t)array->length; i++)
+        if (import_is_null(array, i))
+            return true;
+    return array->null_count > 0;
+}
+
 static bool find_span(const struct given_table *table, struct given_column column, size_t index,
                       struct span *span)
 {
@@ -52,8 +61,7 @@ static bool find_span(const struct given_table *table, struct given_column colum
     if (column.field == WHOLE_PART)
         return true;
     if (!chunk->release || chunk->n_children != column.part->schema->n_children ||
-        chunk->null_count > 0 ||
-        chunk->children[column.field]->length < chunk->offset + chunk->length)
+        has_nulls(chunk) || chunk->children[column.field]->length < chunk->offset + chunk->length)
         return error_invalid(error_of(table),
                              "batch %zu is released, has null rows, or does not match its schema",
                              index);
@@ -67,7 +75,8 @@ static bool add_lists(const struct given_table *table, struct type type, struct 
 {
     if (!span.length)
         return true;
-    if (!span.array->release || span.array->n_children != 1)
+    if (!span.array->release || span.array->n_children != 1 ||
+        (type.layout == LAYOUT_LIST && (span.array->n_buffers < 2 || !span.array->buffers[1])))
         return error_invalid(error_of(table), "column %s does not match its schema", items->name);
     size_t pending = import_list_start(type, span.array, span.first), begin = pending;
     for (size_t i = 0; i < span.length; i++) {

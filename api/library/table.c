@@ -18,6 +18,23 @@ const char *part_name(const struct argsortd_chunked *part)
     return part->name ? part->name : part->schema->name ? part->schema->name : "";
 }
 
+static bool count_rows(const struct given_table *table, size_t number, size_t *rows)
+{
+    const struct argsortd_chunked *part = &table->parts[number];
+    if (part->chunk_count && !part->chunks)
+        return error_invalid(error_of(table), "part %zu has a count of chunks, but no chunks",
+                             number);
+    for (size_t i = 0; i < part->chunk_count; i++) {
+        if (part->chunks[i].length < 0 || part->chunks[i].offset < 0)
+            return error_invalid(error_of(table),
+                                 "a chunk of part %zu has a negative length or offset", number);
+        if ((*rows += (size_t)part->chunks[i].length) > SEGMENTS_MAX_KEYS)
+            return error_set(error_of(table), ERROR_TOO_LARGE, "a table may have %zu rows at most",
+                             SEGMENTS_MAX_KEYS);
+    }
+    return true;
+}
+
 bool given_table_open(struct given_table *table, const struct argsortd_chunked *parts, size_t count)
 {
     if (!parts || !count)
@@ -34,16 +51,14 @@ bool given_table_open(struct given_table *table, const struct argsortd_chunked *
             return error_invalid(error_of(table), "part %zu has no schema, or one that is released",
                                  i);
         size_t length = 0;
-        for (size_t chunk = 0; chunk < part->chunk_count; chunk++)
-            length += (size_t)part->chunks[chunk].length;
+        if (!count_rows(table, i, &length))
+            return false;
         if (i && length != table->length)
             return error_invalid(error_of(table), "part %zu has %zu rows, but the first has %zu", i,
                                  length, table->length);
         table->length = length;
     }
-    return table->length <= SEGMENTS_MAX_KEYS ||
-           error_set(error_of(table), ERROR_TOO_LARGE, "a table may have %zu rows at most",
-                     SEGMENTS_MAX_KEYS);
+    return true;
 }
 
 static bool read_part(struct given_table *table, const struct argsortd_chunked *part,
