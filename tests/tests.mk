@@ -66,7 +66,8 @@ $(VENV)/ready: tests/requirements.txt
 	touch $@
 
 $(BUILD)/unit-tests: LDLIBS += $(shell pkg-config --libs check)
-$(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/support/*.c daemon/service/workers.c) $(API) $(CORE)
+$(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/support/*.c daemon/service/workers.c) \
+		$(LIBRARY) $(API) $(CORE)
 	$(LINK)
 
 $(BUILD)/fuzzer: $(call objects,tests/fuzz/fuzz.c tests/support/*.c) $(API) $(CORE)

@@ -12,6 +12,7 @@ int main(void)
     srunner_add_suite(runner, text_suite());
     srunner_add_suite(runner, engines_suite());
     srunner_add_suite(runner, long_segments_suite());
+    srunner_add_suite(runner, library_suite());
     // Vulkan drivers do not survive a fork.
     srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, CK_ENV);

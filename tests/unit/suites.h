@@ -6,6 +6,7 @@
 Suite *engines_suite(void);
 Suite *long_segments_suite(void);
 
+Suite *library_suite(void);
 Suite *memory_suite(void);
 Suite *machine_suite(void);
 Suite *text_suite(void);
