@@ -21,10 +21,10 @@ DAEMONS_REFUSALS = ("unauthorized", "busy", "not_ready")
 def is_daemon(url: str) -> bool:
     """It raises OSError if nothing answers in HTTP."""
     reply = Transport(url, None, None).ask("GET", "/v1/info", Deadline(tuning.PROBE_TIMEOUT))
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
         said = json.loads(reply.body.tobytes())
         if reply.status == 200:
-            return {"version", "engine", "dtypes"} <= set(said)
+            return isinstance(said, dict) and {"version", "engine", "dtypes"} <= said.keys()
         return said["code"] in DAEMONS_REFUSALS and said["status"] == reply.status
     return False
 

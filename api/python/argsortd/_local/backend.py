@@ -112,7 +112,8 @@ class LocalBackend:
             self.run(library.c.run_array, job, keys.size, None, rows, byref(held.pointer))
             answer = answer_of(job, held, keys.dtype)
             if job.operation == "quantile":
-                answer.values = answer.values.reshape(*outer, len(job.options["q"]))
+                values = answer.values.astype(job.result_dtype(array.dtype), copy=False)
+                answer.values = values.reshape(*outer, len(job.options["q"]))
             return answer
         results = job.out if keys.dtype == array.dtype else None
         if results is None or not results.flags.aligned:

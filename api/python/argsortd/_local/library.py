@@ -147,6 +147,8 @@ class Library:
 class Token:
     def __init__(self, library: Library):
         self.c, self.address = library.c, library.c.token_create()
+        if not self.address:
+            raise library.failure()
 
     def use(self, work: Callable[[int], None]) -> None:
         work(self.address)
@@ -192,7 +194,10 @@ libraries: dict[str, Library] = {}
 def load_library() -> Library:
     if not (path := find_library()):
         raise Unavailable(f"this package was installed as the client alone; {HOW_TO_GET_IT}")
-    return libraries.setdefault(path, Library(path))  # threads may get here together
+    try:
+        return libraries.setdefault(path, Library(path))  # threads may get here together
+    except OSError as cause:
+        raise Unavailable(f"{NAME} cannot be loaded ({cause}); {HOW_TO_GET_IT}") from cause
 
 
 def address_of(array: NDArray[Any]) -> int:

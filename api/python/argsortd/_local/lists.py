@@ -11,7 +11,9 @@ from .._common.errors import RequestError
 from .._common.job import PLAIN_NAMES
 
 DTYPES = (*PLAIN_NAMES.values(), "bfloat16", "string")
-NUMERAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|Infinity)|NaN")
+NUMERAL = re.compile(
+    r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.I
+)
 WORDS = {str: "a string", bytes: "bytes", bool: "a boolean"}
 BFLOAT16_DIGITS, BFLOAT16_LEAST_EXPONENT = 8, -125
 
@@ -40,6 +42,8 @@ def inferred_dtype(name: str, values: list[Any]) -> str | None:
 
 def exact_number(value: Any, dtype: str) -> Any:
     """It raises ValueError with the problem."""
+    if dtype == "bool" and isinstance(value, bool):
+        return value
     try:
         if isinstance(value, (bool, bytes)) or (
             isinstance(value, str) and not NUMERAL.fullmatch(value)
@@ -53,7 +57,8 @@ def exact_number(value: Any, dtype: str) -> Any:
         exact = Decimal(repr(value) if isinstance(value, float) else value)
         if not exact.is_finite() or exact != exact.to_integral_value():
             raise ValueError(f"is not whole, as {dtype} must be")
-        if not np.iinfo(dtype).min <= exact <= np.iinfo(dtype).max:
+        least, most = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if not least <= exact <= most:
             raise OverflowError
         return int(exact)
     except OverflowError:
@@ -78,7 +83,7 @@ def rounded(name: str, wide: NDArray[Any], dtype: str) -> NDArray[Any]:
 def numbers_of(name: str, values: list[Any], dtype: str, is_inferred: bool) -> NDArray[Any]:
     """With 0 for a null."""
     numbers = [0 if each is None else each for each in values]
-    if is_inferred or dtype == "bool":
+    if is_inferred:
         return np.array(numbers, dtype)
     for position, value in enumerate(numbers):
         try:
@@ -109,12 +114,11 @@ def strings_of(name: str, values: list[Any]) -> tuple[NDArray[Any], NDArray[Any]
 def typed(name: str, values: list[Any], wanted: str | None) -> list[NDArray[Any]]:
     """The buffers of numbers, or of strings. If all are null and no dtype is wanted, none."""
     dtype = wanted if wanted in DTYPES else inferred_dtype(name, values)
-    if wanted in ("string", "bool"):
-        allowed = (type(None), bool) if wanted == "bool" else (type(None), str, bytes)
+    if wanted == "string":
         for position, value in enumerate(values):
-            if not isinstance(value, allowed):
+            if value is not None and not isinstance(value, (str, bytes)):
                 raise refusal(
-                    name, position, f"is {word_for(value)}, which cannot be read as {wanted}"
+                    name, position, f"is {word_for(value)}, which cannot be read as string"
                 )
     if dtype == "string":
         return [*strings_of(name, values)]
