@@ -88,8 +88,10 @@ static bool take_rows(struct request *request, const struct node *nodes, const u
 {
     struct job *job = &request->job;
     const struct given_table *table = &request->table;
+    if (count && !positions)
+        return error_invalid(&job->error, "the positions must be given");
     size_t stray = take_find_stray(table->import.threads, positions, count, table->length);
-    if (stray < count)
+    if (count && stray < count)
         return error_invalid(&job->error, "position %u is outside the table's %zu rows",
                              positions[stray], table->length);
     struct take take = {&job->schedule, .arena = &request->arena};
@@ -228,13 +230,12 @@ bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *part
         return false;
     open_job(&request, token);
     struct node *nodes = NULL;
-    bool taken =
-        (count <= SEGMENTS_MAX_KEYS ||
-         error_set(&request.job.error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
-                   SEGMENTS_MAX_KEYS)) &&
-        (positions || !count || error_invalid(&request.job.error, "the positions must be given")) &&
-        given_table_open(&request.table, parts, part_count) &&
-        (nodes = given_table_nodes(&request.table)) && take_rows(&request, nodes, positions, count);
+    bool taken = (count <= SEGMENTS_MAX_KEYS ||
+                  error_set(&request.job.error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
+                            SEGMENTS_MAX_KEYS)) &&
+                 given_table_open(&request.table, parts, part_count) &&
+                 (nodes = given_table_nodes(&request.table)) &&
+                 take_rows(&request, nodes, positions, count);
     return close_job(&request, taken, result);
 }
 

@@ -42,20 +42,19 @@ static bool copy_text(char **to, const char *from)
     return !from || (*to = strdup(from));
 }
 
-struct argsortd *argsortd_open(const struct argsortd_config *given)
+struct argsortd *argsortd_open(const struct argsortd_config *config)
 {
-    struct argsortd_config config = {0};
+    struct argsortd_config own = {0};
     struct error error;
-    if (given && !sized_read(&config, sizeof config, given, "argsortd_config", &error)) {
+    if (config && !sized_read(&own, sizeof own, config, "argsortd_config", &error)) {
         result_fail(&error);
         return NULL;
     }
     struct argsortd *context = calloc(1, sizeof *context);
-    if (context && copy_text(&context->device, config.device) &&
-        copy_text(&context->pipeline_cache, config.pipeline_cache)) {
-        context->threads =
-            config.threads ? min_size(config.threads, MAX_THREADS) : machine_cores("");
-        context->memory = config.memory ? config.memory : machine_memory("");
+    if (context && copy_text(&context->device, own.device) &&
+        copy_text(&context->pipeline_cache, own.pipeline_cache)) {
+        context->threads = own.threads ? min_size(own.threads, MAX_THREADS) : machine_cores("");
+        context->memory = own.memory ? own.memory : machine_memory("");
         if (handle_runtime(context))
             return context;
     } else {
@@ -77,17 +76,17 @@ void argsortd_close(struct argsortd *context)
     free(context);
 }
 
-bool argsortd_info(struct argsortd *context, struct argsortd_info *out)
+bool argsortd_info(struct argsortd *context, struct argsortd_info *info)
 {
     struct error error;
-    if (!sized_check(out, "argsortd_info", &error))
+    if (!sized_check(info, "argsortd_info", &error))
         return result_fail(&error);
     struct runtime *runtime = handle_runtime(context);
     if (!runtime)
         return false;
     struct engine *device = context_device(&runtime->context);
-    struct argsortd_info info = {
-        .size = out->size,
+    struct argsortd_info now = {
+        .size = info->size,
         .version = ARGSORTD_VERSION,
         .instructions = instruction_names[runtime->context.cpu.instructions],
         .threads = context->threads,
@@ -98,10 +97,10 @@ bool argsortd_info(struct argsortd *context, struct argsortd_info *out)
         .fallbacks = runtime->context.scheduler.fallbacks,
     };
     if (engine_available(device))
-        snprintf(info.device, sizeof info.device, "%s", vulkan_device(device)->name);
+        snprintf(now.device, sizeof now.device, "%s", vulkan_device(device)->name);
     else
-        snprintf(info.no_device, sizeof info.no_device, "%s", runtime_no_device(runtime).detail);
-    memcpy(out, &info, min_size(info.size, sizeof info));
+        snprintf(now.no_device, sizeof now.no_device, "%s", runtime_no_device(runtime).detail);
+    memcpy(info, &now, min_size(now.size, sizeof now));
     return true;
 }
 

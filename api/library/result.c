@@ -65,42 +65,42 @@ struct argsortd_result *result_create(struct runtime *runtime, struct job *job, 
     return &result->public;
 }
 
-void result_adopt_answer(struct argsortd_result *public, struct job *job)
+void result_adopt_answer(struct argsortd_result *result, struct job *job)
 {
-    struct result *result = (struct result *)public;
+    struct result *own = (struct result *)result;
     const struct answer *answer = &job->answer;
-    public->dtype = name_of(result->dtype = answer->dtype);
-    public->values = answer->values;
-    public->count = segments_total(&answer->segments);
-    public->nulls = answer->nulls;
-    public->rows = answer->segments.count;
-    public->length = answer->segments.length;
-    public->offsets = answer->segments.offsets;
-    public->indices = answer->indexing ? answer->indices : NULL;
-    public->index_count = answer->indexing == INDEXES_EACH_SEGMENT ? public->rows
-                          : answer->indexing                       ? public->count
+    result->dtype = name_of(own->dtype = answer->dtype);
+    result->values = answer->values;
+    result->count = segments_total(&answer->segments);
+    result->nulls = answer->nulls;
+    result->rows = answer->segments.count;
+    result->length = answer->segments.length;
+    result->offsets = answer->segments.offsets;
+    result->indices = answer->indexing ? answer->indices : NULL;
+    result->index_count = answer->indexing == INDEXES_EACH_SEGMENT ? result->rows
+                          : answer->indexing                       ? result->count
                                                                    : 0;
-    result->name = answer->name;
-    result->nan_is_null = answer->nullable && answer->dtype == DTYPE_FLOAT64;
+    own->name = answer->name;
+    own->nan_is_null = answer->nullable && answer->dtype == DTYPE_FLOAT64;
 
-    const struct iovec kept[] = {{public->values, 0},
+    const struct iovec kept[] = {{result->values, 0},
                                  {answer->nulls, 0},
-                                 {(void *)public->offsets, 0},
-                                 {public->indices, 0}};
+                                 {(void *)result->offsets, 0},
+                                 {result->indices, 0}};
     account_keep_only(&job->account, kept, COUNT_OF(kept));
-    result->memory = job->account.buffers;
+    own->memory = job->account.buffers;
     job->account.buffers = NULL;
 }
 
-void argsortd_result_free(struct argsortd_result *public)
+void argsortd_result_free(struct argsortd_result *result)
 {
-    struct result *result = (struct result *)public;
-    if (!result || --result->references)
+    struct result *own = (struct result *)result;
+    if (!own || --own->references)
         return;
-    for (size_t i = 0; i < public->part_count; i++)
-        export_release(&result->parts[i]);
-    runtime_release(result->runtime, result->memory);
-    free(result);
+    for (size_t i = 0; i < result->part_count; i++)
+        export_release(&own->parts[i]);
+    runtime_release(own->runtime, own->memory);
+    free(own);
 }
 
 struct exported_values {
@@ -122,35 +122,35 @@ static void release_schema(struct ArrowSchema *schema)
     schema->release = NULL;
 }
 
-bool argsortd_result_export(struct argsortd_result *public, struct ArrowSchema *schema,
+bool argsortd_result_export(struct argsortd_result *result, struct ArrowSchema *schema,
                             struct ArrowArray *array)
 {
-    struct result *result = (struct result *)public;
+    struct result *own = (struct result *)result;
     struct error error;
-    const char *format = format_of_dtype(result->dtype);
+    const char *format = format_of_dtype(own->dtype);
     if (!format)
         return error_set(
                    &error, ERROR_UNSUPPORTED,
                    "only values that are integers, or floats of Arrow's own, can be exported") ||
                result_fail(&error);
-    size_t marked = public->nulls || result->nan_is_null ? public->count : 0, null_count = 0;
+    size_t marked = result->nulls || own->nan_is_null ? result->count : 0, null_count = 0;
     struct exported_values *exported = calloc(1, sizeof *exported + divide_up(marked, 8));
     if (!exported)
         return error_out_of_memory(&error) || result_fail(&error);
     for (size_t i = 0; i < marked; i++) {
         bool is_null =
-            public->nulls ? public->nulls[i] : isnan(((const double *)public->values)[i]);
+            result->nulls ? result->nulls[i] : isnan(((const double *)result->values)[i]);
         exported->validity[i / 8] |= !is_null << i % 8;
         null_count += is_null;
     }
-    result->references++;
-    exported->result = public;
+    own->references++;
+    exported->result = result;
     exported->buffers[0] = null_count ? exported->validity : NULL;
-    exported->buffers[1] = public->values;
-    *schema = (struct ArrowSchema){format, result->name, .flags = ARROW_FLAG_NULLABLE,
+    exported->buffers[1] = result->values;
+    *schema = (struct ArrowSchema){format, own->name, .flags = ARROW_FLAG_NULLABLE,
                                    .release = release_schema};
     *array = (struct ArrowArray){
-        (int64_t) public->count,      (int64_t)null_count,       .n_buffers = 2,
+        (int64_t)result->count,       (int64_t)null_count,       .n_buffers = 2,
         .buffers = exported->buffers, .release = release_values, .private_data = exported};
     return true;
 }

@@ -104,8 +104,9 @@ static void *tend(void *argument)
 // These two are called with the lock held.
 static bool start_tender(struct runtime *runtime)
 {
-    return runtime->is_tended ||
-           (runtime->is_tended = thread_start(&runtime->tender, tend, runtime));
+    if (!runtime->is_tended)
+        runtime->is_tended = thread_start(&runtime->tender, tend, runtime);
+    return runtime->is_tended;
 }
 
 static void ask_for_device(struct runtime *runtime, int64_t delay)

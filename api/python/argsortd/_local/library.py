@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from ctypes import POINTER, byref, c_bool, c_size_t, c_void_p
 from functools import cache, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -202,6 +202,6 @@ def load_library() -> Library:
 
 def address_of(array: NDArray[Any]) -> int:
     try:  # a third of the time that numpy's own way takes
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(cast(Any, array)))
     except (TypeError, ValueError):
         return array.ctypes.data
