@@ -54,17 +54,18 @@ def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
     """The columns that one of pandas' arrays is made of, and what makes it again from such."""
     import pandas as pd
 
+    inner: Any = array  # whose private parts pandas' stubs leave out
     if isinstance(array, np.ndarray):
         return [array], lambda taken: taken
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return [array.__arrow_array__()], getattr(array, "_from_pyarrow_array", type(array))
     if isinstance(array, (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)):
-        return [array._data, array._mask], type(array)
+        return [inner._data, inner._mask], type(array)
     if isinstance(
         array,
         (pd.Categorical, pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray),
     ):
-        return [array._ndarray], array._from_backing_data
+        return [inner._ndarray], inner._from_backing_data
     return [array.take], lambda taken: taken
 
 
