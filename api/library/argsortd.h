@@ -147,9 +147,9 @@ struct argsortd_array {
 // Arrow data of one type, in any number of chunks, which may be slices. It is read where it lies,
 // and never written or released.
 //
-// A table is one or more of these, all of one length. Each is a column, or is of a struct type,
-// as record batches are, and stands for its fields. If the only key is a column of lists, each
-// list is a row, as of an array.
+// A table is one or more of these, all of one length. Each is a column; but one of a struct type
+// with no `name`, as record batches are, stands for its fields. If the only key is a column of
+// lists, each list is a row, as of an array.
 struct argsortd_chunked {
     size_t size;
     const struct ArrowSchema *schema;

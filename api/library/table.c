@@ -10,7 +10,7 @@ static struct error *error_of(const struct given_table *table)
 
 bool part_has_fields(const struct argsortd_chunked *part)
 {
-    return format_type(part->schema->format).layout == LAYOUT_STRUCT;
+    return !part->name && format_type(part->schema->format).layout == LAYOUT_STRUCT;
 }
 
 const char *part_name(const struct argsortd_chunked *part)

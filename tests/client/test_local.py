@@ -187,6 +187,10 @@ def test_a_refusal_is_the_daemons(compare, options):
     assert not compare("sort", CUT, by="real", **options)
 
 
+def test_a_struct_is_no_key_whatever_its_fields_are_called(compare):
+    assert not compare("argsort", pa.table({"k": [{"k": 2}, {"k": 1}]}), by="k")
+
+
 def test_a_column_may_have_any_name(compare):
     table = {"a=b": [1, 1, 0], "a\0": [2, 1, 0], "a": [0, 1, 2], "": [0, 0, 0], "é": [0, 0, 0]}
     assert compare("argsort", table, by=list(table))

@@ -615,6 +615,9 @@ START_TEST(a_bad_table_is_explained)
     sample_open(&s);
     const char *const *by = OPTIONS("by=price");
     ASSERT_FAILS(run_table("sort", OPTIONS("by=cost"), &s.part, 1), "unknown_column", "cost");
+    struct argsortd_chunked named = s.part;
+    named.name = "price";
+    ASSERT_FAILS(run_table("sort", by, &named, 1), "invalid_data", "struct");
     ASSERT_FAILS(run_table("sort", by, NULL, 0), "invalid_data", "at least one part");
     struct ArrowArray fewer = slice(s.cities, 0, 5);
     struct argsortd_chunked parts[] = {s.part, part_of(&s.city, &fewer, 1)};
