@@ -160,7 +160,8 @@ static void write_head(char *to, const struct batch *batch)
 
 static struct take open_take(const struct table *table)
 {
-    return (struct take){&table->stream->exchange->job.schedule, .arena = &table->stream->arena};
+    return (struct take){&table->stream->exchange->job.schedule, &table->stream->arena,
+                         .source = table->stream->bytes};
 }
 
 static bool measure_dictionary(struct batch *batch, const struct table *table,

@@ -140,16 +140,16 @@ struct argsortd_array {
     const char *dtype;
     const void *keys; // aligned to their size
     size_t rows, length;
-    const uint32_t
-        *offsets; // instead of `length`: where each row begins, from 0, and the last ends
+    // Instead of `length`: where each row begins, from 0, and where the last ends.
+    const uint32_t *offsets;
 };
 
 // Arrow data of one type, in any number of chunks, which may be slices. It is read where it lies,
 // and never written or released.
 //
-// A table is one or more of these, all of one length. Each is a column, or is of a struct type,
-// as record batches are, and stands for its fields. If the only key is a column of lists, each
-// list is a row, as of an array.
+// A table is one or more of these, all of one length. Each is a column; but one of a struct type
+// with no `name`, as record batches are, stands for its fields. If the only key is a column of
+// lists, each list is a row, as of an array.
 struct argsortd_chunked {
     size_t size;
     const struct ArrowSchema *schema;
@@ -178,9 +178,10 @@ struct argsortd_result {
     uint32_t *indices;
     size_t index_count;
 
-    // A sorted or taken table: for each part that was given, one with the same schema. It has one
-    // chunk, or more if 32-bit offsets could not reach all its strings or items. A chunk may be
-    // moved out, as Arrow describes, and is then yours to release.
+    // A sorted or taken table: for each part that was given, one with the caller's own schema and
+    // name, which are not copied. It has one chunk, or more if 32-bit offsets could not reach all
+    // its strings or items. A chunk may be moved out, as Arrow describes, and is then yours to
+    // release.
     struct argsortd_chunked *parts;
     size_t part_count;
 
@@ -194,10 +195,11 @@ bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *ca
                         const struct argsortd_chunked *parts, size_t part_count,
                         struct argsortd_result **result);
 
-// The table's rows at `positions`, which may repeat. `token` may be NULL.
-bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *parts,
-                   size_t part_count, const uint32_t *positions, size_t count,
-                   const struct argsortd_token *token, struct argsortd_result **result);
+// The table's rows at `positions`, which may repeat. `call` may be NULL; only its token and the
+// option "engine" apply.
+bool argsortd_take(struct argsortd *context, const struct argsortd_call *call,
+                   const struct argsortd_chunked *parts, size_t part_count,
+                   const uint32_t *positions, size_t count, struct argsortd_result **result);
 
 // Whether rows of this type can be taken and sorted. All can but unions, run-end encodings, list
 // views and what contains them.

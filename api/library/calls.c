@@ -1,8 +1,10 @@
 // The library's operations: each is one job, run on the caller's thread.
+#include "api/library/array.h"
 #include "api/library/export.h"
 #include "api/library/handle.h"
+#include "api/library/keys.h"
 #include "api/library/result.h"
-#include "api/library/table.h"
+#include "api/library/sized.h"
 #include "api/text/text.h"
 #include "core/base/tuning.h"
 #include "core/memory/copy.h"
@@ -14,6 +16,9 @@ struct request {
     const struct argsortd_array *array; // or else
     const struct argsortd_chunked *parts;
     size_t part_count;
+    const uint32_t *positions; // to take
+    size_t position_count;
+    bool (*perform)(struct request *request);
     bool is_second_try; // which avoids the device, and takes nothing for a permutation
 
     struct job job;
@@ -66,58 +71,12 @@ static bool read_options(struct options *options, const char *const *settings, s
     return true;
 }
 
-static bool read_rows(struct request *request, const struct argsortd_array *array)
-{
-    struct job *job = &request->job;
-    size_t keys = 0;
-    if (array->rows > SEGMENTS_MAX_KEYS ||
-        (!array->offsets && __builtin_mul_overflow(array->rows, array->length, &keys)))
-        return error_set(&job->error, ERROR_TOO_LARGE, "a job may have %zu keys or rows at most",
-                         SEGMENTS_MAX_KEYS);
-    job->query.segments = (struct segments){array->rows, keys ? array->length : 0, NULL};
-    if (!array->offsets)
-        return true;
-    // The result may point to them.
-    uint32_t *offsets = account_alloc(&job->account, (array->rows + 1) * sizeof *offsets);
-    for (size_t i = 0; offsets && i <= array->rows; i++) {
-        offsets[i] = array->offsets[i];
-        if (i ? offsets[i] < offsets[i - 1] : offsets[0] != 0)
-            return error_invalid(&job->error,
-                                 "offsets must begin at 0 and never fall, but number %zu is %u", i,
-                                 offsets[i]);
-    }
-    if (offsets)
-        job->query.segments = segments_from_offsets(offsets, array->rows);
-    return offsets != NULL;
-}
-
-static bool read_array(struct request *request, const struct planning *planning)
-{
-    struct job *job = &request->job;
-    struct argsortd_array array;
-    if (!read_sized(&array, sizeof array, request->array, "argsortd_array", &job->error) ||
-        !plan_array(planning))
-        return false;
-    enum dtype dtype = dtype_named(array.dtype ? array.dtype : "");
-    if (dtype == NO_DTYPE)
-        return error_invalid(&job->error,
-                             "the array's dtype is %s, but must be a type of number, bool or time",
-                             quote(text_of(array.dtype ? array.dtype : "")).text);
-    if (!plan_match_dtype(&job->error, job->query.columns, dtype) || !read_rows(request, &array))
-        return false;
-    if ((uintptr_t)array.keys % dtypes[dtype].size ||
-        (!array.keys && segments_total(&job->query.segments)))
-        return error_invalid(&job->error, "the keys must be given, and aligned to their size");
-    job->query.columns->only.values = array.keys;
-    return plan_collations(planning->options, &job->query, &job->error);
-}
-
 // A sorted table is an argsort, by whose answer the rows are then taken.
 static bool read_table(struct request *request, const struct planning *planning)
 {
     struct job *job = &request->job;
     if (!given_table_open(&request->table, request->parts, request->part_count) ||
-        !given_table_plan(&request->table, planning))
+        !keys_plan_table(&request->table, planning))
         return false;
     if (!job->operation->returns_keys)
         return true;
@@ -133,10 +92,12 @@ static bool take_rows(struct request *request, const struct node *nodes, const u
 {
     struct job *job = &request->job;
     const struct given_table *table = &request->table;
+    if (count && !positions)
+        return error_invalid(&job->error, "the positions must be given");
     struct selection selection = {positions, .count = count};
     size_t stray = take_find_stray(table->import.threads, positions, count, table->length,
                                    &selection.has_each_once);
-    if (stray < count)
+    if (count && stray < count)
         return error_invalid(&job->error, "position %u is outside the table's %zu rows",
                              positions[stray], table->length);
     struct take take = {&job->schedule, .arena = &request->arena};
@@ -149,7 +110,8 @@ static bool take_rows(struct request *request, const struct node *nodes, const u
             .output = table->parts[i].output};
     }
     runtime_note_call(request->runtime,
-                      (int64_t)(count * table->part_count * TUNE_TABLE_KEY_PS / 1000), false);
+                      (int64_t)(count * table->part_count * TUNE_TABLE_KEY_PS / 1000),
+                      job->schedule.engine == ENGINE_AUTO);
     return export_rows(request->runtime, &take, nodes, request->result->parts, table->part_count,
                        selection);
 }
@@ -171,27 +133,46 @@ static bool move_to_output(struct request *request)
     return true;
 }
 
+static bool prepare_engine(struct request *request)
+{
+    struct schedule *schedule = &request->job.schedule;
+    if (request->is_second_try && schedule->engine == ENGINE_AUTO)
+        schedule->engine = ENGINE_CPU;
+    return schedule_check_wanted(schedule, &request->job.error) &&
+           (schedule->engine != ENGINE_VULKAN ||
+            runtime_await_device(request->runtime, schedule->token, &request->job.error));
+}
+
 static bool run_job(struct request *request)
 {
     struct job *job = &request->job;
-    struct schedule *schedule = &job->schedule;
     job_name_answer(job);
     job->answer.followed = true; // the caller keeps it, so no device may
     job->answer.output = (struct iovec){request->call.output, request->call.output_size};
     if ((uintptr_t)request->call.output % dtypes[job->answer.dtype].size)
         return error_invalid(&job->error, "the output must be aligned to the size of its values");
-    if (request->is_second_try && schedule->engine == ENGINE_AUTO)
-        schedule->engine = ENGINE_CPU;
-    bool suits_device = schedule->engine == ENGINE_AUTO;
-    if (!schedule_check_wanted(schedule, &job->error) ||
-        !operation_check(job->operation, &job->query, &job->error) ||
-        (schedule->engine == ENGINE_VULKAN &&
-         !runtime_await_device(request->runtime, schedule->token, &job->error)))
+    if (!operation_check(job->operation, &job->query, &job->error) || !prepare_engine(request))
         return false;
+    bool suits_device = job->schedule.engine == ENGINE_AUTO;
     int64_t effort = table_estimate(&job->query);
     bool ran = job_run(job);
     runtime_note_call(request->runtime, effort, suits_device);
     return ran && move_to_output(request);
+}
+
+static bool answer_alone(struct request *request)
+{
+    return run_job(request) &&
+           (request->result = result_create(request->runtime, &request->job, 0));
+}
+
+// The nodes come first, so that a column that cannot be taken costs no sort.
+static bool sort_table(struct request *request)
+{
+    const struct answer *order = &request->job.answer;
+    const struct node *nodes = given_table_nodes(&request->table);
+    return nodes && run_job(request) &&
+           take_rows(request, nodes, order->values, segments_total(&order->segments));
 }
 
 static bool perform(struct request *request)
@@ -205,18 +186,34 @@ static bool perform(struct request *request)
         !read_options(options, request->call.options, &job->error))
         return false;
     bool takes_rows = !request->array && job->operation->returns_keys;
-    struct node *nodes = NULL;
-    if (!(request->array ? read_array : read_table)(request, &planning) ||
-        (takes_rows && !(nodes = given_table_nodes(&request->table))) || !run_job(request) ||
-        !(takes_rows
-              ? take_rows(request, nodes, job->answer.values, segments_total(&job->answer.segments))
-              : (request->result = result_create(request->runtime, job, 0)) != NULL))
+    if (!(request->array ? array_plan(request->array, &planning) : read_table(request, &planning)))
+        return false;
+    if (!(takes_rows ? sort_table(request) : answer_alone(request)))
         return false;
     result_adopt_answer(request->result, job);
     return true;
 }
 
-// The keys are the caller's and whole, so a job that a failing device damaged is simply run again.
+static bool perform_take(struct request *request)
+{
+    struct job *job = &request->job;
+    struct options *options = account_alloc(&job->account, sizeof *options);
+    if (!options || !read_options(options, request->call.options, &job->error))
+        return false;
+    if (options_count(options, OPTION_ENGINE) < options->count)
+        return error_option(&job->error, "engine is the only option of take");
+    if (request->position_count > SEGMENTS_MAX_KEYS)
+        return error_set(&job->error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
+                         SEGMENTS_MAX_KEYS);
+    job->schedule.engine = options_number(options, OPTION_ENGINE, 0, ENGINE_AUTO);
+    struct node *nodes = NULL;
+    return given_table_open(&request->table, request->parts, request->part_count) &&
+           (nodes = given_table_nodes(&request->table)) && prepare_engine(request) &&
+           take_rows(request, nodes, request->positions, request->position_count);
+}
+
+// The data is the caller's and whole, so a job that a failing device damaged is simply run again.
+// So is a take whose positions only seemed a permutation, which makes the table seem to change.
 static bool run(struct argsortd *context, const struct argsortd_call *call, struct request *request,
                 struct argsortd_result **result)
 {
@@ -225,14 +222,16 @@ static bool run(struct argsortd *context, const struct argsortd_call *call, stru
         *result = NULL;
     if (!(request->runtime = handle_runtime(context)))
         return false;
-    if (!read_sized(&request->call, sizeof *call, call, "argsortd_call", &error))
+    if (!sized_read(&request->call, sizeof *call, call, "argsortd_call", &error))
         return result_fail(&error);
     for (;; request->is_second_try = true) {
         open_job(request, request->call.token);
-        if (close_job(request, perform(request), result))
+        if (close_job(request, request->perform(request), result))
             return true;
         request->result = NULL;
-        if (request->job.error.code != ERROR_DEVICE_LOST || request->is_second_try)
+        enum error_code code = request->job.error.code;
+        if (request->is_second_try ||
+            (code != ERROR_DEVICE_LOST && !(code == ERROR_INVALID && request->positions)))
             return false;
     }
 }
@@ -241,42 +240,30 @@ bool argsortd_run_array(struct argsortd *context, const struct argsortd_call *ca
                         const struct argsortd_array *array, struct argsortd_result **result)
 {
     static const struct argsortd_array missing;
-    return run(context, call, &(struct request){.array = array ? array : &missing}, result);
+    return run(context, call,
+               &(struct request){.perform = perform, .array = array ? array : &missing}, result);
 }
 
 bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *call,
                         const struct argsortd_chunked *parts, size_t part_count,
                         struct argsortd_result **result)
 {
-    return run(context, call, &(struct request){.parts = parts, .part_count = part_count}, result);
+    return run(context, call,
+               &(struct request){.perform = perform, .parts = parts, .part_count = part_count},
+               result);
 }
 
-bool argsortd_take(struct argsortd *context, const struct argsortd_chunked *parts,
-                   size_t part_count, const uint32_t *positions, size_t count,
-                   const struct argsortd_token *token, struct argsortd_result **result)
+bool argsortd_take(struct argsortd *context, const struct argsortd_call *call,
+                   const struct argsortd_chunked *parts, size_t part_count,
+                   const uint32_t *positions, size_t count, struct argsortd_result **result)
 {
-    struct request request = {.runtime = handle_runtime(context)};
-    struct error *error = &request.job.error;
-    *result = NULL;
-    if (!request.runtime)
-        return false;
-    // Positions that only seemed to be a permutation make the table seem to change.
-    for (;; request.is_second_try = true) {
-        open_job(&request, token);
-        struct node *nodes = NULL;
-        request.result = NULL;
-        bool taken = (count <= SEGMENTS_MAX_KEYS ||
-                      error_set(error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
-                                SEGMENTS_MAX_KEYS)) &&
-                     (positions || !count || error_invalid(error, "the positions must be given")) &&
-                     given_table_open(&request.table, parts, part_count) &&
-                     (nodes = given_table_nodes(&request.table)) &&
-                     take_rows(&request, nodes, positions, count);
-        if (close_job(&request, taken, result))
-            return true;
-        if (error->code != ERROR_INVALID || request.is_second_try)
-            return false;
-    }
+    static const struct argsortd_call plain = {.size = sizeof plain};
+    struct request request = {.parts = parts,
+                              .part_count = part_count,
+                              .perform = perform_take,
+                              .positions = positions,
+                              .position_count = count};
+    return run(context, call ? call : &plain, &request, result);
 }
 
 bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_result **result)

@@ -36,7 +36,7 @@ enum {
     TUNE_STRING_MAX_PARTS = 64,
 
     // Taking rows.
-    TUNE_TAKE_AHEAD = 64,      // values that are prefetched; a power of two
+    TUNE_TAKE_AHEAD = 32,      // values that are prefetched; a power of two
     TUNE_TAKE_GRAIN = 1 << 14, // values, unless they are long
     TUNE_TAKE_SMALL = 6 << 20, // bytes of an array that one thread may take alone
 
@@ -59,6 +59,7 @@ enum {
     TUNE_STAGING_BYTES = 16 << 20, // that one batch can take from the host and give back
     TUNE_STAGED_MAX = 1 << 18,     // bytes of keys or results; more are imported
     TUNE_COPY_GRAIN = 1 << 18,     // bytes of a copy, for each thread at a time
+    TUNE_MOVE_BYTES = 1 << 30,     // of the device's memory, for the arrays of one piece
     TUNE_OVERTAKING = 8,           // a large job is due this many times its length after it comes
 
     // Costs, for sizing batches and for choosing an engine. Picoseconds unless named otherwise.
@@ -74,6 +75,9 @@ enum {
     TUNE_GPU_GATHER_PS = 30,            // a table's row that a kernel reads or moves
     TUNE_GPU_WALK_PS = 5,               // or walks past
     TUNE_GPU_ROUND_NS = 500000,         // a round of a table, however short
+    TUNE_GPU_MOVES_NS = 1000000,        // taking rows, however few
+    TUNE_TAKE_MISS_PS = 8500,           // a value that the CPU takes from memory,
+    TUNE_TAKE_HIT_PS = 3000,            // or from its cache
     TUNE_GPU_COPY_BYTES = 1 << 16,      // that cross the bus in the time that starting a copy takes
     TUNE_GPU_SCATTERED_BYTES = 2048,    // or that reading one row across it does
     TUNE_GPU_TYPICAL_SEGMENT =

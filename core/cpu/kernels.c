@@ -1,6 +1,6 @@
 // Compiled with WORD_BITS and INSTRUCTIONS defined, and with that instruction set enabled.
 // Unless they name a vector, the loops are plain C that the compiler vectorises.
-#include "core/cpu/kernels.h"
+#include "core/cpu/kernel_table.h"
 
 #include "core/base/machine.h"
 #include "core/base/tuning.h"

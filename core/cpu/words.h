@@ -2,7 +2,7 @@
 #ifndef CORE_CPU_WORDS_H
 #define CORE_CPU_WORDS_H
 
-#include "core/cpu/kernels.h"
+#include "core/cpu/kernel_table.h"
 #include "core/cpu/network.h"
 
 #if WORD_BITS == 32

@@ -68,8 +68,7 @@ size_t chunks_string_bytes(const struct chunks *chunks, struct thread_pool *thre
     return summing.bytes;
 }
 
-size_t chunks_describe(const struct chunks *chunks, struct thread_pool *threads, const char *name,
-                       struct column *column)
+void chunks_give(const struct chunks *chunks, const char *name, struct column *column)
 {
     *column = (struct column){chunks->type.dtype, column->order, chunks->type.layout,
                               chunks->type.width, .name = name};
@@ -81,6 +80,12 @@ size_t chunks_describe(const struct chunks *chunks, struct thread_pool *threads,
         column->chunks = chunks->items;
         column->chunk_segments = segments_from_offsets(chunks->starts, chunks->count);
     }
+}
+
+size_t chunks_describe(const struct chunks *chunks, struct thread_pool *threads, const char *name,
+                       struct column *column)
+{
+    chunks_give(chunks, name, column);
     size_t bytes = chunks_string_bytes(chunks, threads);
     if (column_has_strings(column))
         column->string_bytes = bytes + chunks_length(chunks) * column->width;

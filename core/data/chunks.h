@@ -29,7 +29,9 @@ struct chunk *chunks_push(struct chunks *chunks, size_t length);
 // What their strings add up to, at most, with shared bytes counted at each use.
 size_t chunks_string_bytes(const struct chunks *chunks, struct thread_pool *threads);
 
-// Gives them to the column, whose order is kept. Returns their string bytes.
+// Gives them to the column, whose order is kept. The second also counts, and returns, their string
+// bytes, as a key needs.
+void chunks_give(const struct chunks *chunks, const char *name, struct column *column);
 size_t chunks_describe(const struct chunks *chunks, struct thread_pool *threads, const char *name,
                        struct column *column);
 

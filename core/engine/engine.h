@@ -2,6 +2,7 @@
 #ifndef CORE_ENGINE_ENGINE_H
 #define CORE_ENGINE_ENGINE_H
 
+#include "core/engine/move.h"
 #include "core/engine/sort.h"
 #include "core/engine/sorter.h"
 
@@ -57,6 +58,13 @@ struct engine_methods {
                              const struct account *account);
     struct sorter *(*open_sorter)(struct engine *engine, const struct query *query,
                                   struct account *account, const struct cancel_token *token);
+
+    // For an engine that takes rows. The first gives the nanoseconds that a move adds to others,
+    // or with none, those that any number of them cost besides. The second does those that it can,
+    // and returns false if it failed.
+    int64_t (*move_latency)(struct engine *engine, const struct move *move, size_t rows);
+    bool (*move)(struct engine *engine, const struct moves *moves, struct account *account,
+                 const struct cancel_token *token);
 };
 
 // The first member of each engine.

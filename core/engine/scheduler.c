@@ -170,6 +170,13 @@ struct sorter *schedule_open_sorter(struct schedule *schedule, const struct quer
     return device->methods->open_sorter(device, query, account, schedule->token);
 }
 
+struct engine *schedule_device_for_moves(const struct schedule *schedule)
+{
+    struct engine *device = schedule->scheduler->device;
+    bool may = schedule->engine != ENGINE_CPU && engine_available(device);
+    return may && (names_device(schedule) || !device->only_by_name) ? device : NULL;
+}
+
 void schedule_credit_device(struct schedule *schedule, size_t keys)
 {
     schedule->keys_sorted_by[schedule->scheduler->device->id] += keys;

@@ -56,6 +56,9 @@ struct sorter *schedule_open_sorter(struct schedule *schedule, const struct quer
                                     struct account *account, int64_t effort);
 void schedule_credit_device(struct schedule *schedule, size_t keys);
 
+// The device, if it may be given rows to take; or NULL.
+struct engine *schedule_device_for_moves(const struct schedule *schedule);
+
 // After that sorter failed: whether the host may sort the table instead.
 bool schedule_may_start_afresh(struct schedule *schedule, struct account *account);
 

@@ -3,6 +3,7 @@
 #include "core/base/machine.h"
 #include "core/base/numbers.h"
 #include "core/take/merge.h"
+#include "core/take/offload.h"
 
 // Beyond any memory, and small enough to be added up.
 #define VAST ((size_t)1 << 44)
@@ -205,7 +206,7 @@ static void fill(struct thread_pool *threads, size_t slot, struct taken *taken)
 
 static bool is_small(const struct taken *taken)
 {
-    return taken->count + bytes_of(taken) <= TUNE_TAKE_SMALL;
+    return !taken->is_filled && taken->count + bytes_of(taken) <= TUNE_TAKE_SMALL;
 }
 
 struct small_arrays {
@@ -245,6 +246,9 @@ bool take_fill(struct take *take)
                                  .all = arena_alloc(take->arena, take->count * sizeof(void *))};
     if (!small.all || !give_scratch(take))
         return false;
+    offload_arrays(take);
+    if (!schedule_check_wanted(take->schedule, error_of(take)))
+        return false;
     for (struct taken *each = take->first; each; each = each->next) {
         if (is_small(each)) {
             small.all[small.count++] = each;
@@ -256,7 +260,7 @@ bool take_fill(struct take *take)
         parallel_for(threads, small.count, divide_up(small.count * TUNE_TAKE_GRAIN, small.rows + 1),
                      fill_small, &small);
     for (struct taken *each = take->first; each; each = each->next) {
-        if (!has_many_small || !is_small(each))
+        if (!each->is_filled && !(has_many_small && is_small(each)))
             fill(threads, 0, each);
         if (!check_gather(take, &each->gather))
             return false;

@@ -4,34 +4,13 @@
 #ifndef CORE_TAKE_TAKE_H
 #define CORE_TAKE_TAKE_H
 
-#include "core/engine/scheduler.h"
-#include "core/take/gather.h"
+#include "core/take/taken.h"
 
 // Positions in nodes of one length. Any number of columns may be taken by them.
 struct selection {
     const uint32_t *positions; // private
     size_t count;
     bool has_each_once; // as a whole sort does; if that is untrue, filling may report a change
-};
-
-// One array of the result.
-struct taken {
-    const struct node *node;
-    size_t count;
-    size_t buffer_count, sizes[MAX_BUFFERS]; // known once it is measured
-    char *buffers[MAX_BUFFERS];              // given before it is filled
-    size_t null_count;                       // known after that
-    struct taken *next;
-    void *owner; // for whoever gives it its buffers
-    struct gather gather;
-};
-
-// It starts zeroed but for its first two members.
-struct take {
-    const struct schedule *schedule;
-    struct arena *arena;
-    struct taken *first, *last; // each array, followed by those within it
-    size_t count;
 };
 
 // The first `count`, in order, which are all that the nodes have.

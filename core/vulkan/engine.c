@@ -4,6 +4,7 @@
 #include "core/vulkan/device/pipelines.h"
 #include "core/vulkan/known_answers.h"
 #include "core/vulkan/table/columns.h"
+#include "core/vulkan/table/moves.h"
 #include "core/vulkan/table/table.h"
 
 #include <pthread.h>
@@ -306,7 +307,7 @@ static int64_t estimate_table(struct engine *engine, const struct query *query,
     const struct vulkan_engine *vulkan = vulkan_of(engine);
     size_t rows = segments_total(&query->segments), bytes = 0, rounds = 0;
     for (size_t i = 0; i < query->column_count; i++) {
-        bytes += columns_bytes(query, &query->columns[i]);
+        bytes += columns_size(query, &query->columns[i]).bytes;
         rounds += column_likely_parts(&query->columns[i], rows);
     }
     size_t staged = staged_bytes(vulkan, account, query->source.bytes, bytes);
@@ -333,6 +334,27 @@ static struct sorter *open_sorter(struct engine *engine, const struct query *que
         (struct workspace){heap, losses, perform_piece, engine, account, .token = token}, query);
 }
 
+// The host's copies overlap with the bus, and the gathering is a trifle beside either.
+static int64_t estimate_move(struct engine *engine, const struct move *move, size_t rows)
+{
+    const struct vulkan_engine *vulkan = vulkan_of(engine);
+    size_t bytes = move ? moves_traffic(move, rows) : rows * sizeof(uint32_t);
+    int64_t bus = device_time(vulkan, cost_of(bytes, TUNE_BUS_BYTE_PS));
+    int64_t copies = staging_time(vulkan, bytes), own = bus > copies ? bus : copies;
+    return move ? own : own + TUNE_GPU_MOVES_NS + queueing_time(vulkan, own + TUNE_GPU_MOVES_NS);
+}
+
+static bool move_rows(struct engine *engine, const struct moves *moves, struct account *account,
+                      const struct cancel_token *token)
+{
+    struct heap *heap = &vulkan_of(engine)->heap;
+    size_t losses = heap_losses(heap);
+    return is_available(engine) &&
+           moves_perform(
+               (struct workspace){heap, losses, perform_piece, engine, account, .token = token},
+               moves);
+}
+
 static void free_engine(struct vulkan_engine *vulkan)
 {
     batcher_destroy(vulkan->batcher);
@@ -342,9 +364,9 @@ static void free_engine(struct vulkan_engine *vulkan)
 
 struct engine *vulkan_create(const struct vulkan_options *options, struct error *error)
 {
-    static const struct engine_methods methods = {is_available,     cost_of_sort, estimate_latency,
-                                                  estimate_scratch, start,        estimate_table,
-                                                  open_sorter};
+    static const struct engine_methods methods = {is_available,     cost_of_sort,  estimate_latency,
+                                                  estimate_scratch, start,         estimate_table,
+                                                  open_sorter,      estimate_move, move_rows};
     struct vulkan_engine *vulkan = malloc(sizeof *vulkan);
     if (!vulkan) {
         error_out_of_memory(error);

@@ -1,5 +1,6 @@
 #include "core/vulkan/known_answers.h"
 
+#include "core/vulkan/table/moves.h"
 #include "core/vulkan/table/table.h"
 
 #include <stdlib.h>
@@ -111,10 +112,42 @@ static bool passes_with_table(struct batcher *batcher, struct error *error)
     return right;
 }
 
+// Strings of 0, 1 and 2 bytes in turn, which are taken in reverse.
+static bool passes_with_take(struct batcher *batcher, struct error *error)
+{
+    enum { LENGTH = 999 };
+    uint32_t offsets[LENGTH + 1] = {0}, positions[LENGTH], taken_offsets[LENGTH + 1];
+    char bytes[LENGTH], taken_bytes[LENGTH];
+    for (uint32_t i = 0; i < LENGTH; i++) {
+        offsets[i + 1] = offsets[i] + i % 3;
+        positions[i] = LENGTH - 1 - i;
+        bytes[i] = (char)mix_bits(i);
+    }
+    struct chunk chunk = {(const char *)offsets, .data = &(struct text){bytes, LENGTH}, 1};
+    struct move move = {{DTYPE_STRING, .layout = LAYOUT_OFFSET_BYTES, sizeof *offsets, chunk},
+                        LENGTH,
+                        .values = (char *)taken_offsets,
+                        taken_bytes,
+                        sizeof taken_offsets,
+                        LENGTH};
+    error_set(error, ERROR_BUSY, "the device did not take known rows rightly");
+    struct heap *heap = batcher->heap;
+    bool right = moves_perform((struct workspace){heap, heap_losses(heap), perform_piece,
+                                                  &(struct performer){batcher, error},
+                                                  .account = &(struct account){0}},
+                               &(struct moves){&move, 1, positions, .rows = LENGTH}) &&
+                 move.is_done;
+    for (size_t i = 0; right && i < LENGTH; i++)
+        right = taken_offsets[i + 1] == LENGTH - offsets[positions[i]] &&
+                !memcmp(taken_bytes + LENGTH - offsets[positions[i] + 1],
+                        bytes + offsets[positions[i]], positions[i] % 3);
+    return right;
+}
+
 static bool passes(struct batcher *batcher, struct error *error)
 {
     if (!passes_with(batcher, 4, error) || !passes_with(batcher, 8, error) ||
-        !passes_with_table(batcher, error))
+        !passes_with_table(batcher, error) || !passes_with_take(batcher, error))
         return false;
     uint64_t used = 0;
     for (size_t i = 0; i < TUNE_BATCHES_IN_FLIGHT; i++)

@@ -75,6 +75,10 @@ bool exercise_set(const struct exercise *exercise, struct job *job)
 void exercise_describe(const struct exercise *exercise, char *text, size_t size)
 {
     char columns[48] = "", limit[32] = "";
+    if (exercise->takes_rows) {
+        snprintf(text, size, "take %zu rows of numbers, bits and strings", exercise->length);
+        return;
+    }
     if (exercise->columns > 1)
         snprintf(columns, sizeof columns, ", %zu columns", exercise->columns);
     if (exercise->limit)

@@ -15,7 +15,8 @@ struct exercise {
     size_t limit;         // 0 for none
     enum ties ties;
     bool descending;
-    bool ragged; // each row is half of the one before, down to none, and then over again
+    bool ragged;     // each row is half of the one before, down to none, and then over again
+    bool takes_rows; // instead of all that but its length
 };
 
 // Gives an open job its query, with keys in the memory that suits its engine.

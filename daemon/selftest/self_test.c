@@ -5,6 +5,7 @@
 #include "core/cpu/cpu.h"
 #include "core/vulkan/vulkan.h"
 #include "daemon/selftest/exercise.h"
+#include "daemon/selftest/take.h"
 #include "daemon/service/gpu.h"
 
 #include <unistd.h>
@@ -33,6 +34,8 @@ struct tester {
 static bool answer(const struct exercise *exercise, enum engine_id engine, struct job *job)
 {
     job->schedule.engine = engine;
+    if (exercise->takes_rows)
+        return take_exercise(job, exercise->length);
     return exercise_set(exercise, job) && job_run(job) &&
            (schedule_engine_used(&job->schedule) == engine ||
             error_set(&job->error, ERROR_BUSY, "the device failed, and the CPU took its job"));
@@ -139,6 +142,7 @@ static void run_all(struct tester *tester)
     run_both_ways(tester, sizeof(uint16_t), length, 0, PATTERN_RANDOM);
     run(tester, (struct exercise){OPERATION_ARGSORT, DTYPE_FLOAT64, 3, 1, .length = length});
     run(tester, (struct exercise){OPERATION_RANK, DTYPE_INT16, 2, 1, length, .ties = TIES_DENSE});
+    run(tester, (struct exercise){.length = length - 1, .takes_rows = true});
 }
 
 static bool conclude(const struct tester *tester)

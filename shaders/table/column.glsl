@@ -1,4 +1,4 @@
-// Reads one part of a column's value, as core/data/column.c does. The bytes may be exposed, so each
+// Reads one part of a column's value, as core/data/parts.c does. The bytes may be exposed, so each
 // offset, view and code is loaded once and checked.
 #include "table.glsl"
 

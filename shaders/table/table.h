@@ -36,6 +36,15 @@
 #define GPU_WALK_HEADS 4U // their places, and in the results their positions
 #define GPU_WALK_PASSES 3U
 
+// What take.comp writes.
+#define GPU_TAKE_VALUES 0U
+#define GPU_TAKE_BITS 1U
+#define GPU_TAKE_VALIDITY 2U
+#define GPU_TAKE_LENGTHS 3U // the bytes of each workgroup's strings, and of each fan of workgroups
+#define GPU_TAKE_STRINGS 4U
+#define GPU_TAKE_FAN 512U
+#define GPU_TAKE_LONGEST 4096U
+
 struct gpu_text {
     uint64_t bytes;
     uint64_t size;

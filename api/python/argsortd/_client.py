@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls as calls
-from ._common.job import Backend, Job, listed
+from ._common.job import Job, listed
 from ._options import (
     ArgsortOptions,
     Builtin,
@@ -323,7 +323,7 @@ class Client(Settings):
     @overload
     def take(self, data: object, positions: Any, axis: int = 0) -> Any: ...
     def take(self, data: Any, positions: Any, axis: int = 0) -> Any:
-        """The rows of `data` at `positions`, moved in this process on all its cores.
+        """The rows of `data` at `positions`, which are moved in this process.
 
         Positions count from 0, and one that is outside, or negative, is an IndexError. `axis` is
         for arrays and tensors.
@@ -331,7 +331,9 @@ class Client(Settings):
         >>> argsortd.take(["a", "b", "c"], [2, 0, 2])
         ['c', 'a', 'c']
         """
-        job = Job("take", cast(Backend, None), {}, axis=axis)  # no key is sorted
+        job = Job("take", self._backend(needs_one=False), {}, axis=axis)
+        if self.engine:
+            job.options["engine"] = self.engine
         return calls.run(partial(calls.rows, positions=positions), job, data)
 
     def info(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ._daemon.backend import DaemonBackend
 from ._daemon.destination import destination_for
 from ._default import DAEMON_URL, default
 from ._local import backend as local
+from ._local.library import find_library
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ class Settings:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.url!r})"
 
-    def _backend(self) -> Backend:
+    def _backend(self, needs_one: bool = True) -> Backend:
         url = self.url or os.environ.get("ARGSORTD_URL")
         token = None if url == local.URL else self.token or os.environ.get("ARGSORTD_TOKEN")
-        url = url or (DAEMON_URL if token else default.url())
+        url = url or (default.url() if not token and (needs_one or find_library()) else DAEMON_URL)
         if url == local.URL:
             return local.local_backend()
         destination = destination_for(url, token, self.cafile)

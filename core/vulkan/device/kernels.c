@@ -126,4 +126,5 @@ void kernels_shape(struct kernels *kernels, const struct device *device)
     kernels->pack = add(&shaping, SHADER_PACK, each);
     kernels->mark = add(&shaping, SHADER_MARK, each);
     kernels->walk = add(&shaping, SHADER_WALK, table);
+    kernels->take = add(&shaping, SHADER_TAKE, each);
 }

@@ -22,9 +22,10 @@ enum shader {
     SHADER_PACK,
     SHADER_MARK,
     SHADER_WALK,
+    SHADER_TAKE,
 };
 
-enum { MAX_SEGMENT_KERNELS = 14, MAX_KERNELS = 2 * (MAX_SEGMENT_KERNELS + 7) + 11 };
+enum { MAX_SEGMENT_KERNELS = 14, MAX_KERNELS = 2 * (MAX_SEGMENT_KERNELS + 7) + 12 };
 
 struct kernel {
     enum shader shader;
@@ -51,9 +52,9 @@ struct pass_kernels {
 
 struct kernels {
     VkPipelineLayout layout;
-    struct kernel_set sets[2];                         // for keys of up to 32 bits, and of 64
-    struct pass_kernels pass, watching_pass;           // alike in shape
-    const struct kernel *measure, *pack, *mark, *walk; // for tables
+    struct kernel_set sets[2];               // for keys of up to 32 bits, and of 64
+    struct pass_kernels pass, watching_pass; // alike in shape
+    const struct kernel *measure, *pack, *mark, *walk, *take; // for tables
     struct kernel all[MAX_KERNELS];
     size_t count;
 };

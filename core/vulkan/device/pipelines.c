@@ -33,6 +33,7 @@ static const struct code codes[][2] = {
     [SHADER_PACK] = {{CODE(spirv_pack_1)}},
     [SHADER_MARK] = {{CODE(spirv_mark_1)}},
     [SHADER_WALK] = {{CODE(spirv_walk_1)}},
+    [SHADER_TAKE] = {{CODE(spirv_take_1)}},
 };
 
 static const struct code *code_of(const struct kernel *kernel)

@@ -11,7 +11,7 @@ _Static_assert(GPU_LAYOUT_NUMBERS == LAYOUT_NUMBERS && GPU_LAYOUT_NULL == LAYOUT
                    GPU_NULL_ENTRY == NULL_ENTRY,
                "shaders read columns as the host does");
 
-enum { MAX_BUFFERS = 1 << 16, ALIGNMENT = sizeof(uint64_t) };
+enum { ALIGNMENT = sizeof(uint64_t) };
 
 // Gives each of a column's buffers an address. With no `workspace` it only adds them up.
 struct placer {
@@ -120,9 +120,35 @@ static struct placer place_column(struct placer placer, const struct column *col
     return placer;
 }
 
-size_t columns_bytes(const struct query *query, const struct column *column)
+struct column_size columns_size(const struct query *query, const struct column *column)
 {
-    return place_column((struct placer){.query = query}, column).used;
+    struct placer survey = place_column((struct placer){.query = query}, column);
+    return (struct column_size){survey.used, survey.buffers, texts_offset(column, survey.texts)};
+}
+
+// Returns the address of its gpu_column, or 0 if the piece is starved, and will say so.
+static uint64_t upload(struct placer placer, struct workspace *workspace,
+                       const struct column *column,
+                       struct location (*allocate)(struct workspace *, size_t), void *description)
+{
+    struct placer survey = place_column(placer, column);
+    placer.used = texts_offset(column, survey.texts);
+    workspace->piece->starved |= survey.buffers > COLUMN_MAX_BUFFERS;
+    placer.block = allocate(workspace, placer.used + survey.used);
+    if (!placer.block.memory)
+        return 0;
+    placer.workspace = workspace;
+    placer.description = description;
+    place_column(placer, column);
+    workspace_upload(workspace, placer.block, description, placer.used);
+    return location_address(placer.block);
+}
+
+uint64_t columns_upload(const struct query *query, const struct column *column,
+                        struct workspace *workspace, void *description)
+{
+    return upload((struct placer){.query = query}, workspace, column, workspace_borrow,
+                  description);
 }
 
 // A few rows are read across the bus, where they lie. Many small buffers go up in one copy, with
@@ -158,21 +184,11 @@ bool columns_begin(struct device_columns *columns, struct workspace *workspace,
     size_t described = texts_offset(column, survey.texts);
     account_free(workspace->account, columns->descriptions);
     if (!(columns->descriptions = account_alloc(workspace->account, described)) ||
-        !workspace_begin(workspace, min_size(survey.buffers, MAX_BUFFERS)))
+        !workspace_begin(workspace, min_size(survey.buffers, COLUMN_MAX_BUFFERS)))
         return false;
 
     placer.source = choose_source(columns, workspace, survey, wanted);
-    placer.used = described;
-    survey = place_column(placer, column);
-    workspace->piece->starved |= survey.buffers > MAX_BUFFERS;
-    placer.block = workspace_keep(workspace, survey.used);
-    if (!placer.block.memory)
-        return true; // the piece is starved, and will say so
-    placer.workspace = workspace;
-    placer.description = columns->descriptions;
-    place_column(placer, column);
-    workspace_upload(workspace, placer.block, placer.description, described);
-    *address = location_address(placer.block);
+    *address = upload(placer, workspace, column, workspace_keep, columns->descriptions);
     return true;
 }
 

@@ -12,8 +12,19 @@ struct device_columns {
     void *descriptions;                        // the host's copy of the latest
 };
 
-// The size of a column's buffers.
-size_t columns_bytes(const struct query *query, const struct column *column);
+enum { COLUMN_MAX_BUFFERS = 1 << 16 };
+
+struct column_size {
+    size_t bytes, buffers;
+    size_t description; // bytes of its gpu_column, with its chunks and their texts
+};
+
+struct column_size columns_size(const struct query *query, const struct column *column);
+
+// For one piece, which has room for a copy of each buffer and one more. `description` is the host's
+// side of that one. Returns the address of its gpu_column.
+uint64_t columns_upload(const struct query *query, const struct column *column,
+                        struct workspace *workspace, void *description);
 
 // As workspace_begin, with the column's uploads as the first steps if it has not had them.
 // `wanted` is the number of its rows that will be read.

@@ -70,6 +70,8 @@ def all_missing(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 class Backend(Protocol):
     """Where one call's keys are sorted."""
 
+    is_local: bool
+
     def run_array(self, job: "Job", array: NDArray[Any]) -> Answer:
         """Along the last axis of a plain array. It may leave the results in `job.out`."""
 
@@ -111,6 +113,11 @@ class Job:
     def picks(self) -> bool:
         """Whether each quantile is one of the keys."""
         return self.word("method") in PICKING_METHODS
+
+    @property
+    def engine_of_rows(self) -> str:
+        """Rows are moved in this process, which leaves the GPU to a daemon that is in use."""
+        return (self.word("engine") or "auto") if self.backend.is_local else "cpu"
 
     @property
     def names_columns(self) -> bool:

@@ -77,20 +77,22 @@ class ThreadPool:
         if not (inbox := self.take_thread()):
             return work()
         outcomes: Outcomes = SimpleQueue()
-        ended = threading.Event()
+        began, ended = threading.Event(), threading.Event()
 
         def attempt() -> None:
+            began.set()
             try:
                 work()
             finally:
                 ended.set()
 
-        inbox.put((attempt, outcomes))
         try:
+            inbox.put((attempt, outcomes))
             failure = outcomes.get()
         except BaseException:
             stop()
-            ended.wait()  # or it could yet write to the caller's memory
+            if began.is_set():  # work that begins after this is stopped at once
+                ended.wait()  # or it could yet write to the caller's memory
             raise
         if failure:
             raise failure

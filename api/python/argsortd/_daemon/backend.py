@@ -24,6 +24,8 @@ from .shm.shared_job import post_shared
 
 
 class DaemonBackend:
+    is_local = False
+
     def __init__(self, destination: Destination, share: bool, connections: int, timeout: float):
         self.destination = destination
         self.sharer = destination.sharer if share else None

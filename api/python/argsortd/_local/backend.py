@@ -1,35 +1,25 @@
 """One call's way to the library."""
 
 import math
-from ctypes import addressof, byref, c_char_p, sizeof
-from functools import cache, lru_cache
+from ctypes import byref, sizeof
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._common import cancelling, tuning
+from .._common import tuning
 from .._common.copying import copy_into
 from .._common.job import BFLOAT16_BITS, INDEX, PLAIN_NAMES, Answer, Column, Job
 from . import lists
-from .library import Held, Library, address_of, load_library
+from .library import Held, Library, address_of, load_library, text_of
 from .parts import Buffers, Exported, Part, bits_of, described, part_of_numbers
-from .structs import Array, Call
+from .structs import Array
 
 URL = "local:"
 NAMES = {dtype: name.encode() for dtype, name in PLAIN_NAMES.items()}
-CALL_SIZE, ARRAY_SIZE = sizeof(Call), sizeof(Array)
+ARRAY_SIZE = sizeof(Array)
 SIZED_BY_SHAPE = ("argsort", "sort", "rank")
-
-
-def text_of(text: str) -> bytes:
-    """Distinct names stay distinct as C strings."""
-    return text.encode(errors="surrogatepass").replace(b"\0", b"\xc0\x80")
-
-
-@lru_cache(maxsize=256)
-def settings_of(fields: tuple[tuple[str, str], ...]) -> Any:
-    return (c_char_p * (len(fields) + 1))(*(text_of(f"{name}={value}") for name, value in fields))
 
 
 def answer_of(job: Job, held: Held, key_dtype: Any = None) -> Answer:
@@ -77,23 +67,13 @@ def part_of(name: str, column: Column, dtype: str | None) -> Part:
 
 
 class LocalBackend:
+    is_local = True
+
     def __init__(self, library: Library):
         self.library = library
 
     def run(self, function: Any, job: Job, keys: int, output: Any, *arguments: Any) -> None:
-        library, settings = self.library, settings_of(tuple(job.fields()))
-        call = Call(CALL_SIZE, job.operation.encode(), addressof(settings))
-        if output is not None:
-            call.output, call.output_size = address_of(output), output.nbytes
-        is_long = keys >= tuning.INTERRUPTIBLE_FROM or job.options.get("engine") == "vulkan"
-        if not is_long and not cancelling.current.get():
-            return library.call(function, byref(call), *arguments)
-
-        def work(token: int | None) -> None:
-            call.token = token
-            library.call(function, byref(call), *arguments)
-
-        return library.cancellable(work, is_long)
+        self.library.run(function, job.operation, tuple(job.fields()), keys, output, *arguments)
 
     def native(self, array: NDArray[Any]) -> NDArray[Any]:
         flags = array.flags
@@ -112,7 +92,8 @@ class LocalBackend:
             self.run(library.c.run_array, job, keys.size, None, rows, byref(held.pointer))
             answer = answer_of(job, held, keys.dtype)
             if job.operation == "quantile":
-                answer.values = answer.values.reshape(*outer, len(job.options["q"]))
+                values = answer.values.astype(job.result_dtype(array.dtype), copy=False)
+                answer.values = values.reshape(*outer, len(job.options["q"]))
             return answer
         results = job.out if keys.dtype == array.dtype else None
         if results is None or not results.flags.aligned:

@@ -4,12 +4,11 @@ import atexit
 import ctypes
 import os
 import threading
-from collections.abc import Callable
 from contextlib import nullcontext
-from ctypes import POINTER, byref, c_bool, c_size_t, c_void_p
-from functools import cache, partial
+from ctypes import POINTER, addressof, byref, c_bool, c_char_p, c_size_t, c_void_p
+from functools import cache, lru_cache, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._common import cancelling, tuning
 from .._common.errors import Error, RequestError, Unavailable
 from .._common.threads import threads
-from .structs import Failure, Info, Result
+from .structs import Call, Failure, Info, Result
 
 NAME = "libargsortd.so"
 HOW_TO_GET_IT = (
@@ -25,6 +24,9 @@ HOW_TO_GET_IT = (
     "pip install ./api/python` in a checkout of argsortd, or install a wheel from `make package` "
     "with `pip install --force-reinstall`; to start a daemon, run `make run` in a checkout"
 )
+
+CALL_SIZE = ctypes.sizeof(Call)
+Fields = tuple[tuple[str, str], ...]
 
 # What each returns, and then takes.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -37,7 +39,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "token_free": (None, c_void_p),
     "run_array": (c_bool, c_void_p, c_void_p, c_void_p, c_void_p),
     "run_table": (c_bool, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p),
-    "take": (c_bool, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p, c_void_p),
+    "take": (c_bool, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
     "allocate": (c_bool, c_void_p, c_size_t, c_void_p),
     "can_take": (c_bool, c_void_p),
     "result_free": (None, c_void_p),
@@ -53,6 +55,16 @@ def find_library() -> str | None:
     if os.path.exists(os.path.join(checkout, "api/library/argsortd.h")):
         places.append(os.path.join(checkout, "build"))
     return next(filter(os.path.exists, (os.path.join(each, NAME) for each in places)), None)
+
+
+def text_of(text: str) -> bytes:
+    """Distinct names stay distinct as C strings."""
+    return text.encode(errors="surrogatepass").replace(b"\0", b"\xc0\x80")
+
+
+@lru_cache(maxsize=256)
+def settings_of(fields: Fields) -> Any:
+    return (c_char_p * (len(fields) + 1))(*(text_of(f"{name}={value}") for name, value in fields))
 
 
 class Library:
@@ -106,18 +118,24 @@ class Library:
         finally:
             callers.pop()
 
-    def cancellable(self, work: Callable[[int | None], None], is_long: bool) -> None:
-        """`work` takes a token. Python handles a signal only between calls to C, and only on its
-        main thread, which therefore waits while another does the work."""
-        cancellation = cancelling.current.get()
+    def run(
+        self, function: Any, operation: str, fields: Fields, keys: int, output: Any, *arguments: Any
+    ) -> None:
+        """For a function that takes a struct argsortd_call. Python handles a signal only between
+        calls to C, and only on its main thread, which so waits while another does long work."""
+        settings, cancellation = settings_of(fields), cancelling.current.get()
+        call = Call(CALL_SIZE, operation.encode(), addressof(settings))
+        if output is not None:
+            call.output, call.output_size = address_of(output), output.nbytes
+        is_long = keys >= tuning.INTERRUPTIBLE_FROM or ("engine", "vulkan") in fields
         is_aside = is_long and threading.current_thread() is threading.main_thread()
         if not (cancellation or is_aside):
-            return work(None)
+            return self.call(function, byref(call), *arguments)
         token = Token(self)
+        call.token, call.kept = token.address, (token, settings, output)
+        work = partial(self.call, function, byref(call), *arguments)
         with cancellation.watching(token.cancel) if cancellation else nullcontext():
-            if is_aside:
-                return threads.run_aside(partial(token.use, work), token.cancel)
-            return token.use(work)
+            return threads.run_aside(work, token.cancel) if is_aside else work()
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         size = dtype.itemsize
@@ -148,9 +166,8 @@ class Library:
 class Token:
     def __init__(self, library: Library):
         self.c, self.address = library.c, library.c.token_create()
-
-    def use(self, work: Callable[[int], None]) -> None:
-        work(self.address)
+        if not self.address:
+            raise library.failure()
 
     def cancel(self) -> None:
         self.c.token_cancel(self.address)
@@ -193,11 +210,14 @@ libraries: dict[str, Library] = {}
 def load_library() -> Library:
     if not (path := find_library()):
         raise Unavailable(f"this package was installed as the client alone; {HOW_TO_GET_IT}")
-    return libraries.setdefault(path, Library(path))  # threads may get here together
+    try:
+        return libraries.setdefault(path, Library(path))  # threads may get here together
+    except OSError as cause:
+        raise Unavailable(f"{NAME} cannot be loaded ({cause}); {HOW_TO_GET_IT}") from cause
 
 
 def address_of(array: NDArray[Any]) -> int:
     try:  # a third of the time that numpy's own way takes
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(cast(Any, array)))
     except (TypeError, ValueError):
         return array.ctypes.data

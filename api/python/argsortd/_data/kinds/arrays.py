@@ -94,7 +94,7 @@ class Array(Kind):
 
     def take(self, answer: Answer) -> Any:
         if type(self.data) is np.ndarray and self.data.ndim == 1:
-            return self.deliver(take_row(self.data, answer.indices))
+            return self.deliver(take_row(self.data, answer.indices, self.job.engine_of_rows))
         if self.job.operation == "take":
             return self.deliver(self.data[..., answer.indices])
         return self.deliver(np.take_along_axis(self.data, answer.indices, -1))

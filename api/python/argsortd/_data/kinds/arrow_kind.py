@@ -81,7 +81,9 @@ class Arrow(Kind):
         is_table = isinstance(self.data, TABLES)
         if answer.lengths is None:
             return take_pyarrow(
-                with_labels_as_column(self.data) if is_table else self.data, answer.indices
+                with_labels_as_column(self.data) if is_table else self.data,
+                answer.indices,
+                self.job.engine_of_rows,
             )
         if is_table:
             raise DataError(LISTS_IN_TABLE)

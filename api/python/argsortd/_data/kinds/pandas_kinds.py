@@ -60,7 +60,7 @@ class Column(Kind):
 
     def take(self, answer: Answer) -> Any:
         if answer.lengths is None:
-            return take_pandas(self.data, answer.indices)
+            return take_pandas(self.data, answer.indices, self.job.engine_of_rows)
         return self.like_data(self.rows(self.data).take(answer), True)
 
     def by_row(self, numbers: NDArray[Any], lengths: NDArray[Any]) -> Any:

@@ -66,7 +66,7 @@ class Polars(Kind):
     def take(self, answer: Answer) -> Any:
         data = self.data
         if answer.lengths is None:
-            return self.with_sorted_flag(take_polars(data, answer.indices))
+            return self.with_sorted_flag(take_polars(data, answer.indices, self.job.engine_of_rows))
         if isinstance(data, pl.DataFrame):
             raise DataError(LISTS_IN_TABLE)
         orders = lists_of(pl.Series(answer.indices), answer.lengths, data)

@@ -41,8 +41,8 @@ def is_plain_polars(dtype: Any) -> bool:
 class Work:
     """Each column's result is given by a function, once the tasks have been run."""
 
-    def __init__(self, positions: Positions):
-        self.positions = positions
+    def __init__(self, positions: Positions, engine: str):
+        self.positions, self.engine = positions, engine
         count = max(1, min(cores(), len(positions) // tuning.TAKE_SLICE))
         bounds = np.linspace(0, len(positions), count + 1).astype(int).tolist()
         self.slices = [slice(*pair) for pair in pairwise(bounds)]
@@ -138,22 +138,12 @@ class Work:
         return self.add_other(column)
 
     def run_library(self, library: Library) -> None:
-        held = self.held = Held(library)
-        count, positions = len(self.parts), self.positions
+        self.held = Held(library)
+        count = len(self.parts)
         table = described(self.parts, [b"%d" % number for number in range(count)])
-
-        def work(token: int | None) -> None:
-            library.call(
-                library.c.take,
-                table,
-                count,
-                address_of(positions),
-                len(positions),
-                token,
-                byref(held.pointer),
-            )
-
-        library.cancellable(work, count * len(positions) >= tuning.INTERRUPTIBLE_FROM)
+        rows = address_of(self.positions), len(self.positions), byref(self.held.pointer)
+        fields, cells = (("engine", self.engine),), count * len(self.positions)
+        library.run(library.c.take, "take", fields, cells, None, table, count, *rows)
 
     def run(self) -> None:
         if self.library and self.parts:
@@ -162,10 +152,10 @@ class Work:
             threads.map(lambda task: task(), tasks, min(cores(), len(tasks)))
 
 
-def take_columns(columns: Sequence[Any], positions: Positions) -> list[Any]:
+def take_columns(columns: Sequence[Any], positions: Positions, engine: str) -> list[Any]:
     """Each is a numpy array, a pyarrow ChunkedArray, a Polars Series, or a function that takes
     positions. Those are all within the columns."""
-    work = Work(np.ascontiguousarray(positions))
+    work = Work(np.ascontiguousarray(positions), engine)
     try:
         results = [work.add(column) for column in columns]
         work.run()
@@ -174,7 +164,9 @@ def take_columns(columns: Sequence[Any], positions: Positions) -> list[Any]:
         vars(work).clear()  # its tasks refer to it, and it holds the columns
 
 
-def take_row(row: NDArray[Any], positions: Positions) -> Any:
+def take_row(row: NDArray[Any], positions: Positions, engine: str) -> Any:
     return (
-        row[positions] if len(positions) < tuning.TAKE_FROM else take_columns([row], positions)[0]
+        row[positions]
+        if len(positions) < tuning.TAKE_FROM
+        else take_columns([row], positions, engine)[0]
     )

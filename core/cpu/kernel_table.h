@@ -1,7 +1,7 @@
 // The CPU engine's single-threaded loops. kernels.c is compiled once for each instruction set and
 // word size; a word is an encoded key, of 4 bytes or of 8.
-#ifndef CORE_CPU_KERNELS_H
-#define CORE_CPU_KERNELS_H
+#ifndef CORE_CPU_KERNEL_TABLE_H
+#define CORE_CPU_KERNEL_TABLE_H
 
 #include "core/cpu/census.h"
 #include "core/engine/sort.h"

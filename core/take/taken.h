@@ -1,0 +1,30 @@
+// The arrays that a take makes.
+#ifndef CORE_TAKE_TAKEN_H
+#define CORE_TAKE_TAKEN_H
+
+#include "core/engine/scheduler.h"
+#include "core/take/gather.h"
+
+// One array of the result.
+struct taken {
+    const struct node *node;
+    size_t count;
+    size_t buffer_count, sizes[MAX_BUFFERS]; // known once it is measured
+    char *buffers[MAX_BUFFERS];              // given before it is filled
+    size_t null_count;                       // known after that
+    struct taken *next;
+    void *owner; // for whoever gives it its buffers
+    struct gather gather;
+    bool is_filled; // by a device
+};
+
+// It starts zeroed but for its first three members.
+struct take {
+    const struct schedule *schedule;
+    struct arena *arena;
+    struct text source;         // a block that most of the nodes' buffers lie in, if there is one
+    struct taken *first, *last; // each array, followed by those within it
+    size_t count;
+};
+
+#endif
