@@ -102,6 +102,7 @@ struct argsortd_info {
     size_t threads;
     size_t memory, memory_resident; // the limit; and what is in use or idle
     size_t batches, batched_jobs;   // that the GPU has run
+    size_t arrays_taken;            // whose rows it has moved
     size_t fallbacks;               // to the CPU, after the GPU failed a sort
     char device[256];               // the GPU's name; empty if none is in use,
     char no_device[512];            // and then why

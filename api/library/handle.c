@@ -94,6 +94,7 @@ bool argsortd_info(struct argsortd *context, struct argsortd_info *info)
         .memory_resident = pool_stats(runtime->context.pool).resident,
         .batches = device ? vulkan_counters(device)->batches : 0,
         .batched_jobs = device ? vulkan_counters(device)->batched_jobs : 0,
+        .arrays_taken = runtime->context.scheduler.arrays_moved,
         .fallbacks = runtime->context.scheduler.fallbacks,
     };
     if (engine_available(device))

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 #define POOL_IDLE_TIME (10 * SECOND)
-// A process that makes one call and exits should not have to wait for a driver.
-#define START_DELAY (100 * MILLISECOND)
+// A process that makes one call and exits should neither share its cores with a starting driver
+// nor wait for one.
+#define START_DELAY (500 * MILLISECOND)
 #define CANCEL_CHECK (10 * MILLISECOND)
 
 static atomic_size_t forks;

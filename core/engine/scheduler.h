@@ -11,6 +11,7 @@ struct scheduler {
     struct engine *cpu;
     struct engine *_Atomic device; // NULL until there is one
     atomic_size_t fallbacks;
+    atomic_size_t arrays_moved; // by the device
 };
 
 // One job's dealings with the scheduler. It starts zeroed but for the first three members.

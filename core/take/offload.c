@@ -99,6 +99,7 @@ void offload_arrays(const struct take *take)
         for (size_t i = 0; i < moves.count; i++) {
             const struct move *move = &moves.all[i];
             chosen[i]->is_filled = move->is_done;
+            schedule->scheduler->arrays_moved += move->is_done;
             if (move->is_done && move->validity)
                 chosen[i]->null_count = count_clear_bits(move->validity, moves.rows);
         }

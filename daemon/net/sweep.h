@@ -2,7 +2,7 @@
 #ifndef DAEMON_NET_SWEEP_H
 #define DAEMON_NET_SWEEP_H
 
-#include "daemon/net/listener.h"
+#include "daemon/net/connection.h"
 
 // Both need the listener's lock, which keeps the socket open.
 void sweep_connections(struct connection *first, const struct pace *pace);

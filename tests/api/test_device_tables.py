@@ -1,7 +1,9 @@
 """Tables that shaders sort from their Arrow buffers, when the bytes or the device are at fault."""
 
 import select
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import count, pairwise
 from urllib.parse import urlencode
 
@@ -12,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support.columns import KEY_COLUMNS, OTHER_COLUMNS, PLACES
-from support.daemon import ARROW, arrow_bytes, read_reply, wait_until
+from support.daemon import ARROW, Daemon, arrow_bytes, read_reply, wait_until
 from support.faults import Faults
 
 STAGED, IMPORTED = 3000, 90000  # rows
@@ -196,6 +198,52 @@ def test_a_loss_in_mid_table_gives_the_right_answer_or_a_503(faults, fault, call
         wait_until(lambda: daemon.metric("memory_used_bytes") == 0)
 
 
+def sorted_rows(daemon, table):
+    reply = daemon.ok("sort", arrow_bytes(table), ARROW, by="key", engine="vulkan")
+    return pa.ipc.open_stream(reply).read_all()
+
+
+def table_to_move(rows):
+    return mixed_table(rows).append_column("key", [np.arange(rows, 0, -1, np.int32) % 99])
+
+
+@pytest.mark.parametrize("fault", ["skip-shader", "no-memory"])
+def test_the_cpu_takes_the_rows_that_the_device_fails_to(faults, fault):
+    table = table_to_move(STAGED)
+    with faults.daemon("--threads", 1) as daemon:
+        on_device(daemon, table, by="key")
+        faults.set_after(
+            int(daemon.metric("vulkan_dispatches_total")) if fault == "skip-shader" else 0, fault
+        )
+        table = (
+            table if fault == "skip-shader" else table.append_column("wide", [["x" * 200] * STAGED])
+        )
+        assert sorted_rows(daemon, table).equals(table.sort_by("key"))
+        assert daemon.metric("vulkan_faults_total") == (fault == "skip-shader")
+
+
+def test_a_table_larger_than_a_pieces_memory_is_taken_in_several():
+    """A software device's scratch is the daemon's memory, of which a piece may have a quarter."""
+    rng = np.random.default_rng(0)
+    table = table_to_move(60000)
+    for number in range(12):
+        table = table.append_column(str(number), [rng.random(len(table))])
+    with Daemon("--engine", "vulkan", "--memory", "40M") as daemon:
+        assert sorted_rows(daemon, table).equals(table.sort_by("key"))
+        assert daemon.metric("fallbacks_total") == 0
+
+
+@pytest.mark.concurrent
+def test_tables_are_sorted_and_taken_side_by_side(vulkan):
+    tables = [table_to_move(STAGED + number) for number in range(4)]
+    with ThreadPoolExecutor(len(tables)) as pool:
+        for table, found in zip(
+            tables, pool.map(partial(sorted_rows, vulkan), tables), strict=True
+        ):
+            assert found.equals(table.sort_by("key"))
+
+
+@pytest.mark.concurrent
 def test_small_jobs_are_answered_while_a_long_table_is_sorted(faults):
     table = deep_table(STAGED, 40)
     query = urlencode({"by": table.column_names}, doseq=True)

@@ -51,7 +51,7 @@ KINDS = {
 }
 
 
-def timed(call, runs=5):
+def timed(call, runs=7):
     """The median seconds after a warm-up, and the last result. Each is let go before the next."""
     result, times = call(), []
     for _ in range(runs):
@@ -66,6 +66,16 @@ def as_table(frame, schema):
     if hasattr(frame, "iloc"):
         frame = pa.Table.from_pandas(frame, preserve_index=False)
     return (frame if isinstance(frame, pa.Table) else frame.to_arrow()).cast(schema)
+
+
+def bytes_of(frame):
+    if hasattr(frame, "iloc"):
+        return int(frame.memory_usage().sum())
+    if not isinstance(frame, pa.Table):
+        import polars as pl
+
+        frame = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+    return frame.get_total_buffer_size()
 
 
 def sorted_by_pyarrow(table, by):
@@ -88,6 +98,7 @@ def in_new_process(folder, url, kind, orders):
         Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
         result = client.sort(frame, ORDERS[name])
         first, growth = time.perf_counter() - start, memory_of_process("VmHWM") - before
+        growth -= bytes_of(result)
         if url != "local:":
             del result
             first, result = timed(partial(client.sort, frame, ORDERS[name]), 3)
@@ -173,15 +184,7 @@ class Bench:
             seconds, growth = self.ask_new_process(ROOT / "api/python", "local:", kind, ["id"])[
                 "id"
             ]
-            size = KINDS[kind](self.table)
-            size = (
-                size.memory_usage().sum() + 8 * len(size)
-                if kind == "pandas"
-                else size.nbytes
-                if kind == "pyarrow"
-                else size.estimated_size()
-            )
-            beyond = (growth - size) / len(self.table)
+            beyond = growth / len(self.table)
             yield self.result(
                 f"{kind} by id, a process's first",
                 "id",

@@ -23,8 +23,9 @@ from support.region import Region, share_socket
 
 SEED = int(os.environ.get("TEST_SEED", "0"))
 ROWS = tuning.TAKE_FROM + 7235  # fewer are left to the caller's own library
-CACHED = 6 * 2**20  # TUNE_TAKE_CACHED: a larger column is taken in two passes
+SMALL = 6 * 2**20  # TUNE_TAKE_SMALL: a larger column is never left to one thread
 LOCAL = argsortd.Client("local:", engine="cpu")
+ON_DEVICE = argsortd.Client("local:", engine="vulkan")
 
 WORDS = ["", "a", "twelve bytes", "thirteen byte", "é" * 20]
 MONEY = [Decimal("1.25"), Decimal("-7.00")]
@@ -63,6 +64,11 @@ TYPES = [
 @pytest.fixture
 def rng():
     return np.random.default_rng(SEED)
+
+
+@pytest.fixture(autouse=True)
+def in_process(monkeypatch):
+    monkeypatch.setenv("ARGSORTD_URL", "local:")
 
 
 @pytest.fixture(params=["library", "alone"])
@@ -118,6 +124,44 @@ def test_every_layout_is_taken_as_pyarrow_takes_it(rng, mover, kind, values):
         assert_taken(argsortd.take(column, positions), column, positions)
 
 
+@pytest.mark.parametrize("kind, values", TYPES, ids=[str(kind) for kind, _ in TYPES])
+def test_every_layout_is_taken_alike_on_the_device(rng, kind, values):
+    """Codes and lists' items are left to the CPU, but never a flat column."""
+    is_flat = not (kind.num_fields or pa.types.is_dictionary(kind) or pa.types.is_null(kind))
+    for rows, chunks, count in (300, 1, ROWS), (ROWS, 25, ROWS - 3):
+        column, before = (
+            column_of(rng, kind, values, rows, chunks),
+            ON_DEVICE.info()["arrays_taken"],
+        )
+        positions = rng.integers(0, rows, count)
+        assert_taken(ON_DEVICE.take(column, positions), column, positions)
+        if is_flat and getattr(kind, "storage_type", kind) == kind and column.nbytes:
+            assert ON_DEVICE.info()["arrays_taken"] == before + 1
+
+
+def test_the_device_leaves_a_very_long_string_to_the_cpu(rng):
+    table = pa.table({"long": ["x" * 5000, *"ab" * ROWS], "short": ["x" * 4096, *"ab" * ROWS]})
+    positions, before = rng.permutation(len(table)), ON_DEVICE.info()["arrays_taken"]
+    assert ON_DEVICE.take(table, positions).equals(table.take(positions))
+    assert ON_DEVICE.info()["arrays_taken"] == before + 1
+
+
+@pytest.mark.parametrize("client", [LOCAL, ON_DEVICE], ids=["cpu", "vulkan"])
+def test_positions_that_only_add_up_as_a_permutation(client):
+    column, positions = (
+        pa.chunked_array([["", "long enough to show", *"a" * ROWS]]),
+        np.arange(ROWS + 2),
+    )
+    positions[:3] = 1
+    assert_taken(client.take(column, positions), column, positions)
+
+
+@pytest.mark.parametrize("client", [LOCAL, ON_DEVICE], ids=["cpu", "vulkan"])
+def test_the_flights_sort_as_in_pandas(client, flights):
+    frame, by = flights[:ROWS].to_pandas(), ["carrier", "dep_delay"]
+    assert_frame_equal(client.sort(frame, by), frame.sort_values(by, kind="stable"))
+
+
 def test_unions_and_runs_are_left_to_pyarrow(rng, mover):
     numbers, choices = pa.array(range(99)), pa.array(rng.integers(0, 2, 99, "i1"))
     fields = [numbers, numbers.cast(pa.string())]
@@ -148,30 +192,30 @@ def test_many_small_columns_are_taken_together(rng):
 
 
 LARGE_TYPES = [
-    (pa.uint8(), range(256), CACHED),
-    (pa.float64(), range(999), CACHED // 8),
-    (pa.decimal128(7, 2), MONEY, CACHED // 16),
-    (pa.binary(21), [bytes([each]) * 21 for each in range(99)], CACHED // 21),
-    (pa.string(), WORDS, CACHED // 12),
-    (pa.large_string(), WORDS, CACHED // 16),
-    (pa.string_view(), WORDS, CACHED // 16),
-    (pa.dictionary(pa.int64(), pa.string()), WORDS, CACHED // 8),
-    (pa.list_(pa.int64()), [range(9), [None, 3], [5]], CACHED // 16),
+    (pa.uint8(), range(256), SMALL),
+    (pa.float64(), range(999), SMALL // 8),
+    (pa.decimal128(7, 2), MONEY, SMALL // 16),
+    (pa.binary(21), [bytes([each]) * 21 for each in range(99)], SMALL // 21),
+    (pa.string(), WORDS, SMALL // 12),
+    (pa.large_string(), WORDS, SMALL // 16),
+    (pa.string_view(), WORDS, SMALL // 16),
+    (pa.dictionary(pa.int64(), pa.string()), WORDS, SMALL // 8),
+    (pa.list_(pa.int64()), [range(9), [None, 3], [5]], SMALL // 16),
 ]
 
 
 @pytest.mark.parametrize("kind, values, rows", LARGE_TYPES, ids=[str(k[0]) for k in LARGE_TYPES])
-def test_a_large_column_is_taken_in_two_passes(rng, kind, values, rows):
+def test_a_large_column_is_taken_by_all_threads(rng, kind, values, rows):
     column = column_of(rng, kind, values, rows := rows + 1001, 9)
-    assert column.nbytes > CACHED
+    assert column.nbytes > SMALL
     scattered = rng.integers(0, rows, rows // 3)
     for positions in scattered, scattered % 999, np.arange(rows - 1, 0, -3):
         assert_taken(argsortd.take(column, positions), column, positions)
 
 
 @pytest.mark.parametrize("way", ["http", "shared"])
-def test_the_daemon_sorts_a_large_table_in_two_passes(rng, cpu, way):
-    rows = CACHED // 16 + 1001
+def test_the_daemon_sorts_a_large_table(rng, cpu, way):
+    rows = SMALL // 16 + 1001
     kinds = {"money": LARGE_TYPES[2], "text": LARGE_TYPES[5], "view": LARGE_TYPES[6]}
     table = pa.table({name: column_of(rng, *kind[:2], rows, 1) for name, kind in kinds.items()})
     table = table.append_column("key", [keys := rng.integers(0, 999, rows, "i2")])

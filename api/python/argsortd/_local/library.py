@@ -159,6 +159,7 @@ class Library:
             "memory_resident": info.memory_resident,
             "batches": info.batches,
             "batched_jobs": info.batched_jobs,
+            "arrays_taken": info.arrays_taken,
             "fallbacks": info.fallbacks,
         }
 

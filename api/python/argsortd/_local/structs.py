@@ -46,7 +46,9 @@ class Info(Structure):
     _fields_ = (
         ("size", c_size_t),
         *fields(c_char_p, "version instructions"),
-        *fields(c_size_t, "threads memory memory_resident batches batched_jobs fallbacks"),
+        *fields(
+            c_size_t, "threads memory memory_resident batches batched_jobs arrays_taken fallbacks"
+        ),
         ("device", c_char * 256),
         ("no_device", c_char * 512),
     )
