@@ -529,7 +529,7 @@ def run_step(
         theirs.close()
         pipes.append(ours)
 
-    # Lending memory can take seconds, so the clock starts once every connection is ready.
+    # Sharing memory can take seconds, so the clock starts once every connection is ready.
     for pipe in pipes:
         if not pipe.poll(3 * options.timeout):
             sys.exit(TRICKLING)
@@ -644,9 +644,7 @@ def parse_options() -> argparse.Namespace:
         action="store_true",
         help="default to many routes, formats, dtypes and shapes at once",
     )
-    add(
-        "--shared", action="store_true", help="keep bodies and replies in memory lent to the daemon"
-    )
+    add("--shared", action="store_true", help="keep bodies and replies in shared memory")
     add("--route", nargs="+", choices=ROUTES)
     add("--offset", type=int)
     add("--limit", type=count_of, help="results to keep of each row")

@@ -19,7 +19,7 @@ struct codec {
     // If a small body can stand for much work: corrects the footprint, at little cost. May be NULL.
     bool (*survey)(struct exchange *exchange, struct text body);
     bool (*decode)(struct exchange *exchange, struct text body);
-    // Where the answer's values will begin in the reply, or NO_LANDING. NULL if they never lie
+    // Where the answer's values will begin in the reply, or NO_OFFSET. NULL if they never lie
     // whole.
     size_t (*values_offset)(struct exchange *exchange);
     bool (*encode)(struct exchange *exchange);

@@ -1,5 +1,5 @@
 // A job's way through the threads. Brief work is done on the I/O thread, which saves two hand-offs;
-// for the rest the connection is suspended, and the device's thread or a runner resumes it.
+// for the rest the connection is suspended, and the device's thread or a worker resumes it.
 #ifndef DAEMON_HTTP_JOBS_H
 #define DAEMON_HTTP_JOBS_H
 

@@ -60,7 +60,7 @@ static void write_lines(struct log_writer *log_writer, const char *lines, size_t
 static void *write_queued(void *argument)
 {
     struct log_writer *log_writer = argument;
-    pthread_setname_np(pthread_self(), "outlet");
+    pthread_setname_np(pthread_self(), "log");
     pthread_mutex_lock(&log_writer->lock);
     for (;;) {
         while (!log_writer->used) {

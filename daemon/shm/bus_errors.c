@@ -5,9 +5,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <unistd.h>
-
-enum { MAX_PARTS = 64 }; // of a region; each may become a mapping, and a process has 65,530
 
 static struct regions *guarded;
 static struct sigaction previous;
@@ -45,12 +42,4 @@ bool bus_errors_catch(struct regions *regions)
     guarded = regions;
     struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO};
     return sigaction(SIGBUS, &action, &previous) == 0;
-}
-
-bool bus_errors_set_aside(struct stand_in *stand_in, size_t size)
-{
-    stand_in->size = round_up(divide_up(size, MAX_PARTS), (size_t)sysconf(_SC_PAGESIZE));
-    stand_in->base =
-        mmap(NULL, stand_in->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return stand_in->base != MAP_FAILED;
 }

@@ -7,8 +7,4 @@
 
 bool bus_errors_catch(struct regions *regions);
 
-// For a region of `size`. The memory is committed now, as there may be none when it is needed. Each
-// region has its own, or one caller could read another's keys in it.
-bool bus_errors_set_aside(struct stand_in *stand_in, size_t size);
-
 #endif

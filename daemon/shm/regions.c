@@ -2,7 +2,6 @@
 
 #include "api/text/text.h"
 #include "core/base/numbers.h"
-#include "daemon/shm/bus_errors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +14,18 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+enum { MAX_PARTS = 64 }; // of a region; each may become a mapping, and a process has 65,530
+
+// For daemon/shm/bus_errors.h. The memory is committed now, as there may be none when it is needed.
+// Each region has its own, or one caller could read another's keys in it.
+static bool set_aside(struct stand_in *stand_in, size_t size)
+{
+    stand_in->size = round_up(divide_up(size, MAX_PARTS), (size_t)sysconf(_SC_PAGESIZE));
+    stand_in->base =
+        mmap(NULL, stand_in->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return stand_in->base != MAP_FAILED;
+}
 
 enum { SECRET_LENGTH = 32, SLOT_LENGTH = REGION_ID_LENGTH - SECRET_LENGTH };
 
@@ -101,7 +112,7 @@ static bool map(struct region *region, int memfd, size_t size, struct error *err
         return errno == ENOMEM ? error_out_of_memory(error)
                                : error_invalid(error, "the memfd must be open for reading and "
                                                       "writing, and not sealed against writes");
-    if (!bus_errors_set_aside(&region->stand_in, whole)) {
+    if (!set_aside(&region->stand_in, whole)) {
         munmap(base, whole);
         return error_out_of_memory(error);
     }

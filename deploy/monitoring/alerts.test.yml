@@ -131,7 +131,7 @@ tests:
             exp_annotations:
               summary: Over 1% of jobs on bad wait a second to start. Add cores or daemons.
 
-  - name: lent memory near its limit, but not with sharing off
+  - name: shared memory near its limit, but not with sharing off
     interval: 1m
     input_series:
       - { series: 'argsortd_shared_bytes{instance="bad"}', values: 91x16 }
@@ -146,7 +146,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: { severity: warning, instance: bad }
-            exp_annotations: { summary: Callers have lent bad over 90% of --max-shared. }
+            exp_annotations: { summary: Callers have shared with bad over 90% of --max-shared. }
 
   - name: files that stay bad, but not a certificate written just before its key
     interval: 1m

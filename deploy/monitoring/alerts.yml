@@ -72,7 +72,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "Callers have lent {{ $labels.instance }} over 90% of --max-shared."
+          summary: "Callers have shared with {{ $labels.instance }} over 90% of --max-shared."
 
       - alert: ArgsortdReloadFailing
         expr: argsortd_reload_failing == 1

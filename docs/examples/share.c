@@ -1,4 +1,5 @@
-// Sorts keys that lie in memory lent to a daemon on this node: cc -o share share.c && ./share 8080
+// Sorts keys that lie in memory shared with a daemon on this node: cc -o share share.c && ./share
+// 8080
 #define _GNU_SOURCE 1 // NOLINT: for memfd_create and its seals
 #include <err.h>
 #include <fcntl.h>
@@ -38,7 +39,7 @@ static const char *call(uint16_t port, const char *request, const char *wanted)
 }
 
 // The region lasts as long as the connection that this returns.
-static int lend(uint16_t port, int memory, char id[static 64])
+static int share(uint16_t port, int memory, char id[static 64])
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX}; // an abstract name follows a zero byte
     sscanf(call(port, "GET /v1/info", "\"share_socket\":\"@"), "%106[^\"]", address.sun_path + 1);
@@ -62,7 +63,7 @@ static int lend(uint16_t port, int memory, char id[static 64])
     return link;
 }
 
-// Lend once, and use the region for many jobs. The link closes as the process ends.
+// Share once, and use the region for many jobs. The link closes as the process ends.
 static void *make_region(uint16_t port, char id[64])
 {
     int memory = memfd_create("keys", MFD_ALLOW_SEALING);
@@ -71,7 +72,7 @@ static void *make_region(uint16_t port, char id[64])
     void *bytes = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
     if (bytes == MAP_FAILED)
         err(1, "cannot map the memory");
-    lend(port, memory, id);
+    share(port, memory, id);
     return bytes;
 }
 

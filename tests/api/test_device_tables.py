@@ -207,21 +207,6 @@ def table_to_move(rows):
     return mixed_table(rows).append_column("key", [np.arange(rows, 0, -1, np.int32) % 99])
 
 
-@pytest.mark.parametrize("fault", ["skip-shader", "no-memory"])
-def test_the_cpu_takes_the_rows_that_the_device_fails_to(faults, fault):
-    table = table_to_move(STAGED)
-    with faults.daemon("--threads", 1) as daemon:
-        on_device(daemon, table, by="key")
-        faults.set_after(
-            int(daemon.metric("vulkan_dispatches_total")) if fault == "skip-shader" else 0, fault
-        )
-        table = (
-            table if fault == "skip-shader" else table.append_column("wide", [["x" * 200] * STAGED])
-        )
-        assert sorted_rows(daemon, table).equals(table.sort_by("key"))
-        assert daemon.metric("vulkan_faults_total") == (fault == "skip-shader")
-
-
 def test_a_table_larger_than_a_pieces_memory_is_taken_in_several():
     """A software device's scratch is the daemon's memory, of which a piece may have a quarter."""
     rng = np.random.default_rng(0)

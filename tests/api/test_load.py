@@ -165,7 +165,7 @@ def test_shared_memory_with_a_token(load, tmp_path):
             assert status == 0 and not step["errors"]
 
 
-def test_lending_memory_takes_none_of_a_steps_time(load):
+def test_sharing_memory_takes_none_of_a_steps_time(load):
     def slowly(request):
         time.sleep(1 if request.path == "/v1/info" else 0)
         return relay(daemon, request)

@@ -1,4 +1,4 @@
-"""A caller that misuses the memory that it lent, or the socket, harms no one and leaks nothing."""
+"""A caller that misuses the memory that it shares, or the socket, harms no one and leaks nothing."""
 
 import gzip
 import json

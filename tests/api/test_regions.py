@@ -1,4 +1,4 @@
-"""Lending memory, and jobs whose bodies and replies lie in it."""
+"""Sharing memory, and jobs whose bodies and replies lie in it."""
 
 import fcntl
 import gzip

@@ -365,6 +365,23 @@ def test_things_start_only_as_they_are_needed_and_handle_no_signal(tmp_path):
     run_with_faults(tmp_path, program)
 
 
+def test_the_cpu_takes_the_rows_that_the_device_fails_to(tmp_path):
+    program = """
+        def takes_rightly(count):
+            positions = np.arange(count)[::-1]
+            assert np.array_equal(on_device.take(keys[:count], positions), keys[positions])
+            return argsortd.info()["arrays_taken"], argsortd.info()["fallbacks"]
+
+        assert takes_rightly(2**15) == (1, 0)
+        (faults / "no-memory").touch()
+        assert takes_rightly(2**17) == (1, 0)
+        (faults / "no-memory").unlink()
+        (faults / "skip-shader").touch()
+        assert takes_rightly(2**15) == (1, 1)
+    """
+    run_with_faults(tmp_path, program)
+
+
 def test_ctrl_c_cancels_a_call_and_harms_nothing():
     run("""
         from argsortd._local.library import load_library

@@ -74,10 +74,9 @@ def in_process(monkeypatch):
 @pytest.fixture(params=["library", "alone"])
 def mover(request, monkeypatch):
     """The library moves the rows, or else the client alone does, in several slices."""
-    assert columns.find_library()
+    assert columns.usable_library()
     if request.param == "alone":
-        monkeypatch.setattr(columns, "find_library", lambda: None)
-        monkeypatch.setattr(columns, "load_library", None)
+        monkeypatch.setattr(columns, "usable_library", lambda: None)
         monkeypatch.setattr(tuning, "TAKE_SLICE", 2**13)
     return request.param
 
@@ -135,7 +134,7 @@ def test_every_layout_is_taken_alike_on_the_device(rng, kind, values):
         )
         positions = rng.integers(0, rows, count)
         assert_taken(ON_DEVICE.take(column, positions), column, positions)
-        if is_flat and getattr(kind, "storage_type", kind) == kind and column.nbytes:
+        if is_flat and getattr(kind, "storage_type", kind) == kind and kind != pa.binary(0):
             assert ON_DEVICE.info()["arrays_taken"] == before + 1
 
 

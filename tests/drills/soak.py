@@ -170,7 +170,7 @@ def send(connection, rng):
     return 503 if reply.status == 503 and refusable else f"WRONG: {reply.status} {query}"
 
 
-class Lender:
+class Sharer:
     """A caller that keeps its jobs in one region, for as long as the daemon does."""
 
     def __init__(self):
@@ -234,12 +234,12 @@ class Keeper:
 def run_process(seed, count):
     def run_thread(number):
         connection, rng = daemon.connect(), random.Random(f"{seed} {number}")
-        lender = Lender()
+        sharer = Sharer()
         outcomes = Counter(
-            (lender.send if rng.random() < SHARED else send)(connection, rng)
+            (sharer.send if rng.random() < SHARED else send)(connection, rng)
             for _ in range(count // THREADS)
         )
-        lender.region.close()
+        sharer.region.close()
         connection.close()
         return outcomes
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .daemon import RAW
 
-NAME = "lent-by-a-test"
+NAME = "shared-by-a-test"
 BLANK = 0xEE
 
 
@@ -66,7 +66,7 @@ def holdings(daemon):
 
 
 class Region:
-    """Lent until it is closed. Its `bytes` start as BLANK, and outlast it."""
+    """Shared until it is closed. Its `bytes` start as BLANK, and outlast it."""
 
     def __init__(self, address, size, **line):
         self.file, self.link = memfd(size), dial(address)

@@ -12,7 +12,7 @@ struct completion {
     uint32_t due; // what it should add up to, modulo 2^32
 };
 
-// `completion count` starts zeroed, and is destroyed whether or not it was created.
+// `completion` starts zeroed, and is destroyed whether or not it was created.
 bool completion_create(struct completion *completion, const struct device *device);
 void completion_destroy(struct completion *completion, const struct device *device);
 

@@ -217,6 +217,15 @@ def load_library() -> Library:
         raise Unavailable(f"{NAME} cannot be loaded ({cause}); {HOW_TO_GET_IT}") from cause
 
 
+@cache
+def usable_library() -> Library | None:
+    """For work that can be done without it."""
+    try:
+        return load_library()
+    except Unavailable:
+        return None
+
+
 def address_of(array: NDArray[Any]) -> int:
     try:  # a third of the time that numpy's own way takes
         return ctypes.addressof(ctypes.c_char.from_buffer(cast(Any, array)))

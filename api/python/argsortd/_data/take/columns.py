@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..._common import tuning
 from ..._common.libraries import is_instance
 from ..._common.threads import threads
-from ..._local.library import Held, Library, address_of, find_library, load_library
+from ..._local.library import Held, Library, address_of, usable_library
 from ..._local.parts import Buffers, Exported, Part, described
 
 Positions = NDArray[np.uint32]
@@ -25,7 +25,7 @@ def cores() -> int:
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """In the library's pool if there is one, as fresh memory is slow to write."""
-    return load_library().empty(shape, dtype) if find_library() else np.empty(shape, dtype)
+    return (usable_library() or np).empty(shape, dtype)
 
 
 def is_plain_polars(dtype: Any) -> bool:
@@ -49,7 +49,7 @@ class Work:
         self.preparations: list[Callable[[], None]] = []
         self.tasks: list[Callable[[], object]] = []
 
-        self.library: Library | None = load_library() if find_library() else None
+        self.library = usable_library()
         self.parts: list[Part] = []
         self.held: Held | None = None
 
@@ -73,7 +73,7 @@ class Work:
             output[within] = row[self.positions[within]]
 
     def add_exported(self, column: Any) -> Callable[[], Any] | None:
-        if not self.library:
+        if not (self.library and hasattr(column, "__arrow_c_stream__")):
             return None
         part, number = Exported(column), len(self.parts)
         if not self.library.c.can_take(addressof(part.schema)):
