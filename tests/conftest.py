@@ -12,6 +12,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "client":
             item.add_marker("client")
+        if "faults" in item.fixturenames:  # so it starts a device of its own
+            item.add_marker("slow")
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if parameters.get("daemon") == "cpu":
             item.add_marker("cpu_only")

@@ -1,6 +1,6 @@
 # The tests and benchmarks; the top Makefile includes this.
 
-.PHONY: test test-tensors test-browser test-units test-python test-tools bench fuzz drills
+.PHONY: test test-tensors test-browser test-units test-python test-slow test-tools bench fuzz drills
 
 # On a machine that has the Python packages already: make bench PYTHON=python3
 VENV := build/venv
@@ -16,8 +16,9 @@ test:
 	@$(MAKE) --output-sync test-units test-python
 
 # One process more than there are cores, as many tests wait on timeouts.
-test-python: test-tools
-	$(RUN_PYTHON) -m pytest -c tests/pytest.ini $(SUITES) --dist worksteal -n $$(($$(nproc) + 1)) $(ARGS)
+test-python test-slow: test-tools
+	$(RUN_PYTHON) -m pytest -c tests/pytest.ini $(SUITES) --dist worksteal -n $$(($$(nproc) + 1)) \
+		-m '$(if $(filter test-python,$@),not )slow' $(ARGS)
 
 # Apart from the rest, as torch is a download of 3 GB, and Ubuntu has no package of Chromium.
 test-tensors test-browser: test-%: all $(BUILD)/libfaults.so $(PYTHON_READY)

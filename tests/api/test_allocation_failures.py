@@ -45,6 +45,7 @@ JOBS = [
 
 
 @pytest.mark.parametrize("engine", ["cpu", "vulkan"])
+@pytest.mark.slow
 def test_any_allocation_may_fail(tmp_path, engine):
     def post(route, body, kind, options):
         packed = {"Content-Encoding": "gzip"} if body.startswith(b"\x1f\x8b") else {}

@@ -55,6 +55,7 @@ def texts(artists):
     return [artist.get_text() for artist in artists]
 
 
+@pytest.mark.slow
 def test_a_mixed_sweep(vulkan, load, tmp_path):
     flags = "--mixed --format raw npy json arrow --shape 9 4x~50 --connections 1 4 --processes 2"
     status, steps = load(vulkan.url, f"{flags} --plot curve.png")
@@ -153,6 +154,7 @@ def test_an_empty_row_has_no_median(load, cpu):
     assert status == 0 and not step["errors"]
 
 
+@pytest.mark.slow
 def test_shared_memory_with_a_token(load, tmp_path):
     (tmp_path / "token").write_text("sesame\n")
     flags = "--shared --mixed --token-file token --connections 3"

@@ -1,4 +1,4 @@
-"""A caller that misuses the memory that it shares, or the socket, harms no one and leaks nothing."""
+"""A caller that misuses its shared memory, or the socket, harms no one and leaks nothing."""
 
 import gzip
 import json
@@ -234,6 +234,7 @@ def test_offsets_that_change_between_measuring_and_gathering(cpu, kind):
 
 @pytest.mark.racy
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.slow
 def test_a_caller_that_rewrites_its_ranges_spoils_only_its_own_answer(daemon, name):
     def scribble():
         for each in versions:

@@ -334,6 +334,7 @@ def test_a_drain_finishes_a_job_whose_result_outlasts_the_daemon(tmp_path):
 
 
 @pytest.mark.parametrize("loss", [["lose-wait", "damage"], ["hang"]], ids=["lost", "hung"])
+@pytest.mark.slow
 def test_a_loss_ends_the_regions_that_the_device_could_reach(tmp_path, loss):
     faults = Faults(tmp_path, "discrete")
     with (
@@ -354,6 +355,7 @@ def test_a_loss_ends_the_regions_that_the_device_could_reach(tmp_path, loss):
 
 
 @pytest.mark.parametrize("fault", ["no-import", "bad-import"])
+@pytest.mark.slow
 def test_a_region_that_is_not_imported_is_copied_and_survives_a_loss(tmp_path, fault):
     faults = Faults(tmp_path, "discrete", fault)
     with faults.daemon(*FEW_CORES) as daemon, Region(share_socket(daemon), 4 * MIB) as region:

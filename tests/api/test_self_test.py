@@ -21,6 +21,7 @@ def with_fault(folder, fault):
     return self_test("--engine", "vulkan", "--memory", "32M", **preload)
 
 
+@pytest.mark.slow
 def test_a_sound_device_passes_with_a_rate_for_every_shader():
     result = self_test("--engine", "vulkan")
     assert result.returncode == 0 and "\nPassed: " in result.stdout, result.stdout + result.stderr
@@ -29,6 +30,7 @@ def test_a_sound_device_passes_with_a_rate_for_every_shader():
     assert set(re.findall(r" ([a-z_]+)_[12]\b", timed)) == shaders
 
 
+@pytest.mark.slow
 def test_a_difference_is_shown_and_fails(tmp_path):
     result = with_fault(tmp_path, "stray")
     assert result.returncode == 1 and "\nDIFFERS " in result.stdout, result.stdout + result.stderr

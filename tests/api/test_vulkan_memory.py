@@ -11,6 +11,8 @@ from support.faults import Faults
 from support.orders import stable_order, tricky_keys
 from support.region import Region, is_closed, read_answer, share_socket
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 CAP = 64 * MIB
 ROWS = tricky_keys("float32", (4096, 32))  # enough to be worth importing

@@ -25,6 +25,8 @@ def test_every_call_gives_what_the_blocking_one_does(cpu):
     arguments = {name: [keys] for name in ("argsort", "sort", "rank", "unique")} | {
         "topk": [keys, 2],
         "quantile": [keys, 0.5],
+        "take": [keys, [3, 0]],
+        "info": [],
         "empty": [(0, 3)],
         "sort_partition": [pd.DataFrame({"k": keys}), "k"],
     }

@@ -188,6 +188,7 @@ def test_busy_replies_and_dropped_connections_are_retried():
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_it_installs_and_needs_neither_pandas_nor_pyarrow(cpu, tmp_path, source):
     project, pip = tmp_path / "repository/api/python", [sys.executable, "-m", "pip", "--quiet"]
     alone = ["--no-deps", "--no-build-isolation", "--no-index"]

@@ -15,6 +15,7 @@ def use_daemon(url):
 
 
 @pytest.mark.client
+@pytest.mark.slow
 def test_each_worker_sorts_with_its_own_daemon(flights):
     frame = flights.select(["distance", "tailnum", "dep_delay"]).to_pandas()[::5].reset_index()
     with (

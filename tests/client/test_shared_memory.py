@@ -336,6 +336,7 @@ def faulty(tmp_path):
         yield argsortd.Client(daemon.url, engine="vulkan"), faults, lose
 
 
+@pytest.mark.slow
 def test_results_are_out_of_a_lost_devices_reach(faulty):
     client, _, lose = faulty
     keys = keys_of(0)
@@ -354,6 +355,7 @@ def test_results_are_out_of_a_lost_devices_reach(faulty):
 
 
 @pytest.mark.parametrize("when", ["in the call", "before it"])
+@pytest.mark.slow
 def test_an_array_that_a_lost_device_could_reach_is_never_sorted(faulty, when):
     client, faults, lose = faulty
     keys, out, spared = (client.empty((1024, 256), each) for each in ("f4", "u4", "f4"))

@@ -126,7 +126,9 @@ def test_every_layout_is_taken_as_pyarrow_takes_it(rng, mover, kind, values):
 @pytest.mark.parametrize("kind, values", TYPES, ids=[str(kind) for kind, _ in TYPES])
 def test_every_layout_is_taken_alike_on_the_device(rng, kind, values):
     """Codes and lists' items are left to the CPU, but never a flat column."""
-    is_flat = not (kind.num_fields or pa.types.is_dictionary(kind) or pa.types.is_null(kind))
+    is_flat = not (
+        pa.types.is_nested(kind) or pa.types.is_dictionary(kind) or pa.types.is_null(kind)
+    )
     for rows, chunks, count in (300, 1, ROWS), (ROWS, 25, ROWS - 3):
         column, before = (
             column_of(rng, kind, values, rows, chunks),
