@@ -187,6 +187,7 @@ static bool measure_rows(struct batch *batch, const struct table *table, const s
         return error_invalid(table->stream->error, "the keys changed while they were being sorted");
     if (lists && !take_select_all(&batch->take, count, &rows))
         return false;
+    batch->take.rows = rows;
     for (size_t i = 0; i < table->schema.count; i++)
         if (!take_measure(&batch->take, &table->columns[i], rows,
                           &table->columns[i] == lists ? answer : NULL))

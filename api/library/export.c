@@ -173,6 +173,7 @@ static bool export_part(const struct exporter *exporter, const struct node *node
 bool export_rows(struct runtime *runtime, struct take *take, const struct node *nodes,
                  struct argsortd_chunked *parts, size_t part_count, struct selection selection)
 {
+    take->rows = selection;
     struct exporter exporter = {runtime, take, take->arena->account};
     for (size_t i = 0; i < part_count; i++)
         if (!export_part(&exporter, &nodes[i], selection, &parts[i]))

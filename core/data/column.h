@@ -59,6 +59,7 @@ struct column {
     size_t string_bytes;   // that its strings add up to, at most
     const char *name;      // fit for an error
     struct text collation; // the BCP 47 tag that orders its strings; empty if their bytes do
+    bool is_inline;        // its views are known to need none of their data buffers
     bool has_unit;         // any numbers stand for times or decimals
 };
 

@@ -60,8 +60,8 @@ struct engine_methods {
                                   struct account *account, const struct cancel_token *token);
 
     // For an engine that takes rows. The first gives the nanoseconds that a move adds to others,
-    // or with none, those that any number of them cost besides. The second does those that it can,
-    // and returns false if it failed.
+    // or with none, those that any number cost besides, by so many positions. The second does those
+    // that it can, and returns false if it failed.
     int64_t (*move_latency)(struct engine *engine, const struct move *move, size_t rows);
     bool (*move)(struct engine *engine, const struct moves *moves, struct account *account,
                  const struct cancel_token *token);

@@ -11,7 +11,8 @@ enum { MOVE_MAX_WIDTH = 4096 };
 struct move {
     struct column column; // of bits, of a fixed width or of strings; with no dictionary
     size_t length;
-    char *validity; // NULL if nothing is null
+    size_t first_row, rows; // its range of the positions
+    char *validity;         // NULL if nothing is null
     char *values, *data;
     size_t values_size, data_size; // the last is exact, and fits 32 bits
     bool is_done;                  // or else its buffers may hold anything

@@ -8,20 +8,24 @@
 enum { MAX_AVERAGE_BYTES = 256 };
 
 // Lists' items have positions of their own, and codes are narrow.
-static bool suits_device(const struct taken *taken, const uint32_t *positions)
+static bool suits_device(const struct taken *taken, const struct moves *moves)
 {
     struct type type = taken->node->chunks.type;
     size_t bytes = taken->sizes[BUFFER_VALUES] + taken->sizes[BUFFER_DATA];
-    return taken->gather.positions == positions && type.layout < LAYOUT_LIST &&
-           !taken->node->codebook && taken->count && taken->sizes[BUFFER_VALUES] &&
-           bytes <= taken->count * MAX_AVERAGE_BYTES && taken->sizes[BUFFER_DATA] <= UINT32_MAX;
+    return (uintptr_t)taken->gather.positions - (uintptr_t)moves->positions <
+               moves->rows * sizeof(uint32_t) &&
+           type.layout < LAYOUT_LIST && !taken->node->codebook && taken->count &&
+           taken->sizes[BUFFER_VALUES] && bytes <= taken->count * MAX_AVERAGE_BYTES &&
+           taken->sizes[BUFFER_DATA] <= UINT32_MAX;
 }
 
-static struct move move_of(const struct taken *taken)
+static struct move move_of(const struct taken *taken, const struct moves *moves)
 {
     const struct node *node = taken->node;
     struct move move = {
         .length = chunks_length(&node->chunks),
+        .first_row = (size_t)(taken->gather.positions - moves->positions),
+        .rows = taken->count,
         .validity = node->has_nulls ? taken->buffers[BUFFER_VALIDITY] : NULL,
         .values = taken->buffers[BUFFER_VALUES],
         .data = taken->buffers[BUFFER_DATA],
@@ -29,6 +33,7 @@ static struct move move_of(const struct taken *taken)
         .data_size = taken->sizes[BUFFER_DATA],
     };
     chunks_give(&node->chunks, node->name, &move.column);
+    move.column.is_inline = move.column.layout == LAYOUT_VIEWS && !move.data_size;
     if (!node_has_strings(node) && move.column.layout != LAYOUT_BITS) {
         move.column.layout = LAYOUT_FIXED_BYTES;
         move.column.dtype = DTYPE_STRING;
@@ -36,13 +41,14 @@ static struct move move_of(const struct taken *taken)
     return move;
 }
 
-// A string costs about as much again as its offset, and again for each cache line of its bytes.
+// In cache lines: one for a value, two more for a string, and those that are read and written
+// whole.
 static int64_t time_on_cpu(const struct taken *taken, size_t threads)
 {
     const struct node *node = taken->node;
     size_t bytes = taken->sizes[BUFFER_VALUES] + taken->sizes[BUFFER_DATA];
     size_t whole = bytes / taken->count * chunks_length(&node->chunks);
-    size_t reads = taken->count + bytes / CACHE_LINE;
+    size_t reads = taken->count + 2 * bytes / CACHE_LINE;
     reads +=
         node_has_strings(node) ? taken->count + (taken->sizes[BUFFER_DATA] ? taken->count : 0) : 0;
     reads += reads / 4 * ((node->chunks.count > 1) + node->has_nulls);
@@ -69,10 +75,10 @@ static bool choose(const struct take *take, struct engine *device, struct moves 
     size_t threads = thread_pool_size(take->schedule->scheduler->threads);
     int64_t saved = -device->methods->move_latency(device, NULL, moves->rows);
     for (struct taken *each = take->first; each; each = each->next) {
-        if (!suits_device(each, moves->positions))
+        if (!suits_device(each, moves))
             continue;
         struct move *move = &moves->all[moves->count];
-        *move = move_of(each);
+        *move = move_of(each, moves);
         int64_t saving =
             time_on_cpu(each, threads) - device->methods->move_latency(device, move, moves->rows);
         if (is_named || saving > 0) {
@@ -87,10 +93,10 @@ void offload_arrays(const struct take *take)
 {
     const struct schedule *schedule = take->schedule;
     struct engine *device = schedule_device_for_moves(schedule);
-    if (!device || !take->first)
+    if (!device || !take->rows.count)
         return;
-    struct moves moves = {malloc(take->count * sizeof *moves.all), 0, take->first->gather.positions,
-                          take->first->count, take->source};
+    struct moves moves = {malloc(take->count * sizeof *moves.all), 0, take->rows.positions,
+                          take->rows.count, take->source};
     struct taken **chosen = malloc(take->count * sizeof(void *));
     if (moves.all && chosen && choose(take, device, &moves, chosen)) {
         if (!device->methods->move(device, &moves, take->arena->account, schedule->token) &&
@@ -101,7 +107,7 @@ void offload_arrays(const struct take *take)
             chosen[i]->is_filled = move->is_done;
             schedule->scheduler->arrays_moved += move->is_done;
             if (move->is_done && move->validity)
-                chosen[i]->null_count = count_clear_bits(move->validity, moves.rows);
+                chosen[i]->null_count = count_clear_bits(move->validity, move->rows);
         }
     }
     free(moves.all);

@@ -6,13 +6,6 @@
 
 #include "core/take/taken.h"
 
-// Positions in nodes of one length. Any number of columns may be taken by them.
-struct selection {
-    const uint32_t *positions; // private
-    size_t count;
-    bool has_each_once; // as a whole sort does; if that is untrue, filling may report a change
-};
-
 // The first `count`, in order, which are all that the nodes have.
 bool take_select_all(const struct take *take, size_t count, struct selection *selection);
 

@@ -5,6 +5,13 @@
 #include "core/engine/scheduler.h"
 #include "core/take/gather.h"
 
+// Positions in nodes of one length. Any number of columns may be taken by them.
+struct selection {
+    const uint32_t *positions; // private
+    size_t count;
+    bool has_each_once; // as a whole sort does; if that is untrue, filling may report a change
+};
+
 // One array of the result.
 struct taken {
     const struct node *node;
@@ -18,11 +25,12 @@ struct taken {
     bool is_filled; // by a device
 };
 
-// It starts zeroed but for its first three members.
+// It starts zeroed but for its first four members.
 struct take {
     const struct schedule *schedule;
     struct arena *arena;
     struct text source;         // a block that most of the nodes' buffers lie in, if there is one
+    struct selection rows;      // the table's; arrays taken by a range of these may go to a device
     struct taken *first, *last; // each array, followed by those within it
     size_t count;
 };

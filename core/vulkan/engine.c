@@ -338,7 +338,7 @@ static struct sorter *open_sorter(struct engine *engine, const struct query *que
 static int64_t estimate_move(struct engine *engine, const struct move *move, size_t rows)
 {
     const struct vulkan_engine *vulkan = vulkan_of(engine);
-    size_t bytes = move ? moves_traffic(move, rows) : rows * sizeof(uint32_t);
+    size_t bytes = move ? moves_traffic(move) : rows * sizeof(uint32_t);
     int64_t bus = device_time(vulkan, cost_of(bytes, TUNE_BUS_BYTE_PS));
     int64_t copies = staging_time(vulkan, bytes), own = bus > copies ? bus : copies;
     return move ? own : own + TUNE_GPU_MOVES_NS + queueing_time(vulkan, own + TUNE_GPU_MOVES_NS);

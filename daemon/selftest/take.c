@@ -61,10 +61,10 @@ bool take_exercise(struct job *job, size_t rows)
 
     struct text text = {bytes, rows * LONGEST};
     struct node nodes[COUNT_OF(types)];
-    struct take take = {&job->schedule, .arena = &arena};
+    struct take take = {&job->schedule, &arena, .rows = {positions, rows, false}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!make_node(&nodes[i], &arena, types[i], rows, offsets, &text) ||
-            !take_measure(&take, &nodes[i], (struct selection){positions, .count = rows}, NULL))
+            !take_measure(&take, &nodes[i], take.rows, NULL))
             return false;
     if (!place_results(job, &take) || !take_fill(&take))
         return false;

@@ -1,6 +1,6 @@
 """Plots what a caller gains on tables. tables.py draws its own results with this.
 
-Run by itself, it redraws docs/tables.svg from the "Tables" section of docs/performance.md.
+Run by itself, it redraws docs/speed.svg from the "Frames" and "Tables" of docs/performance.md.
 """
 
 import re
@@ -18,18 +18,12 @@ def short(number):
     return f"{number:,.0f}" if number >= 9.95 else f"{number:#.2g}"
 
 
-def draw(cases, rows, hardware, path):
+def draw_panel(axes, title, cases, hardware):
     """`cases` gives each one's Mrows/s, by engine and by peer."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
     speeds = list(cases.values())
     engines, peers = ([name for name in names if name in speeds[0]] for names in (ENGINES, PEERS))
     rivals = [max(peers, key=each.get) for each in speeds]
-    # Its own white ground keeps it legible on a dark page.
-    figure = Figure((10, 3.6), layout="constrained", facecolor="white")
-    figure.get_layout_engine().set(h_pad=0.1)
-    axes, width = figure.subplots(), 0.84 / len(engines)
+    width = 0.84 / len(engines)
     for number, engine in enumerate(engines):
         ratios = [each[engine] / each[rival] for each, rival in zip(speeds, rivals, strict=True)]
         places = [place + (number + 0.5) * width - 0.42 for place in range(len(cases))]
@@ -57,11 +51,24 @@ def draw(cases, rows, hardware, path):
     under.set_xticks(range(len(cases)), bases)
 
     against = f"the faster of {' and '.join(peers)}" if peers[1:] else peers[0]
-    title = f"Argsort of {rows} rows from Python: argsortd against {against}"
-    axes.set_title(title, loc="left", weight="bold", fontsize=12, pad=22)
+    axes.set_title(f"{title}, against {against}", loc="left", weight="bold", fontsize=12, pad=22)
     note = f"{hardware}. Below 1 is a loss. The peer's speed is under each case."
     axes.annotate(note, (0, 1), (0, 7), "axes fraction", "offset points", size=9, color=QUIET)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
+
+
+def draw(panels, hardware, path):
+    """`panels` gives each title's cases."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    # Its own white ground keeps it legible on a dark page.
+    figure = Figure((10, 3.5 * len(panels)), layout="constrained", facecolor="white")
+    figure.get_layout_engine().set(h_pad=0.1)
+    for axes, panel in zip(
+        figure.subplots(len(panels), squeeze=False).flat, panels.items(), strict=True
+    ):
+        draw_panel(axes, *panel, hardware)
     # The same figures then give the same bytes.
     with rc_context({"svg.hashsalt": "argsortd"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
@@ -73,24 +80,34 @@ def find(pattern, text):
     return found
 
 
-def recorded(page):
-    """The cases, rows and hardware, as `draw` takes them."""
-    section = find(r"\n## Tables\n(.*?)\n\n(\|.*?)\n\n", page)
+def recorded(page, name, rate=float):
+    """The cases of a section's first table. `rate` turns its figures into Mrows/s."""
+    section = find(rf"\n## {name}\n(.*?)\n\n(\|.*?)\n\n", page)
     heading, _, *lines = (
         [cell.strip().replace("`", "") for cell in line.strip("|").split("|")]
         for line in section[2].splitlines()
     )
-    cases = {
+    return {
         line[0]: {
-            name: float(line[heading.index(column)].replace(",", ""))
+            name: rate(float(line[heading.index(column)].replace(",", "")))
             for column, name in COLUMNS.items()
         }
         for line in lines
     }
+
+
+def main():
+    page = (DOCS / "performance.md").read_text()
     machine = find(r"(NVIDIA \w+) \(driver [\d.]+\) and (\d+ \w+ cores)", " ".join(page.split()))
-    return cases, find(r"(\d+ million)\s+rows", section[1])[1], " and ".join(machine.groups())
+    panels = {
+        "Sorted frames of 10 million rows, in process": recorded(
+            page, "Frames", lambda ms: 1e4 / ms
+        ),
+        "Argsort of 10 million rows, through the daemon": recorded(page, "Tables"),
+    }
+    draw(panels, " and ".join(machine.groups()), DOCS / "speed.svg")
+    print(f"Wrote {DOCS / 'speed.svg'}")
 
 
 if __name__ == "__main__":
-    draw(*recorded((DOCS / "performance.md").read_text()), DOCS / "tables.svg")
-    print(f"Wrote {DOCS / 'tables.svg'}")
+    main()

@@ -247,7 +247,9 @@ def main():
     if bench.speeds:
         hardware = f"{info['cpu']['threads']} threads with {info['cpu']['instructions']}"
         hardware = f"{info['device']['name']} and {hardware}" if info["device"] else hardware
-        gains.draw(bench.speeds, f"{count:,}", hardware, options.out / "tables.svg")
+        gains.draw(
+            {f"Argsort of {count:,} rows": bench.speeds}, hardware, options.out / "tables.svg"
+        )
         print(f"Wrote {options.out / 'tables.svg'}")
     else:
         print("Skipping tables.svg: no case was run beside DuckDB or Polars")

@@ -244,6 +244,16 @@ def test_strings_beyond_32_bit_offsets_come_in_several_chunks():
         assert_array_equal(np.concatenate([each[at::width] for each in texts]), positions + 97)
 
 
+@pytest.mark.slow
+def test_the_device_takes_each_of_those_chunks():
+    width, count = 250, 2**31 // 250 + 999
+    column, positions = pa.chunked_array([[each * width for each in "abc"]]), np.arange(count) % 3
+    before, found = ON_DEVICE.info()["arrays_taken"], ON_DEVICE.take(column, positions)
+    assert found.num_chunks == 2 == ON_DEVICE.info()["arrays_taken"] - before
+    texts = [np.frombuffer(each.buffers()[2], "u1") for each in found.chunks]
+    assert_array_equal(np.concatenate([each[width - 1 :: width] for each in texts]), positions + 97)
+
+
 def test_an_ordered_dictionary_keeps_its_order(rng, mover):
     chunks = [
         pa.DictionaryArray.from_arrays(rng.integers(0, len(levels), ROWS), levels, ordered=True)

@@ -62,17 +62,19 @@ static struct gpu_chunk place_chunk(struct placer *placer, const struct column *
         .start = (uint32_t)start,
         .size = (uint32_t)size,
         .skip = (uint32_t)chunk->skip,
-        .data_count = (uint32_t)chunk->data_count,
+        .data_count = column->is_inline ? 0 : (uint32_t)chunk->data_count,
         .dictionary_start = (uint32_t)chunk->child_start,
         .dictionary_size = (uint32_t)chunk->child_size,
     };
-    if (chunk->data && chunk->data == placer->last_data) {
+    if (!chunk->data)
+        return placed;
+    if (chunk->data == placer->last_data) {
         placed.data = placer->last_data_address;
         return placed;
     }
     placer->last_data = chunk->data;
     placer->last_data_address = placed.data;
-    for (size_t i = 0; i < chunk->data_count; i++, placer->texts++) {
+    for (size_t i = 0; i < placed.data_count; i++, placer->texts++) {
         struct text data = chunk->data[i];
         size_t unused = chunk->data_start;
         struct gpu_text text = {place(placer, data.bytes + unused, data.length - unused) - unused,

@@ -21,6 +21,7 @@ struct plan {
 struct mover {
     struct workspace workspace;
     const struct moves *moves;
+    struct location positions; // once a piece has uploaded them
     struct plan plans[MAX_ARRAYS];
     size_t count;
 };
@@ -36,9 +37,9 @@ static struct column_size size_of(const struct move *move)
     return columns_size(&query, &move->column);
 }
 
-size_t moves_traffic(const struct move *move, size_t rows)
+size_t moves_traffic(const struct move *move)
 {
-    return size_of(move).bytes + (move->validity ? rows / 8 : 0) + move->values_size +
+    return size_of(move).bytes + (move->validity ? move->rows / 8 : 0) + move->values_size +
            move->data_size;
 }
 
@@ -56,7 +57,7 @@ static bool plan_uploads(struct mover *mover, struct plan *plan, uint64_t positi
 {
     struct workspace *workspace = &mover->workspace;
     const struct move *move = plan->move;
-    size_t rows = mover->moves->rows, groups = has_strings(move) ? groups_for(mover, rows) : 0;
+    size_t rows = move->rows, groups = has_strings(move) ? groups_for(mover, rows) : 0;
     plan->notes_size =
         round_up((1 + divide_up(groups, GPU_TAKE_FAN)) * sizeof(uint32_t), sizeof(uint64_t));
     if (!(plan->host = calloc(1, plan->notes_size + plan->size.description)))
@@ -70,7 +71,7 @@ static bool plan_uploads(struct mover *mover, struct plan *plan, uint64_t positi
     workspace_upload(workspace, plan->notes, plan->host, plan->notes_size);
     struct query query = query_of(move);
     plan->work = (struct gpu_table_work){
-        .positions = positions,
+        .positions = positions + move->first_row * sizeof(uint32_t),
         .words = columns_upload(&query, &move->column, workspace, plan->host + plan->notes_size),
         .notes = location_address(plan->notes),
         .summaries = location_address(plan->notes) + plan->notes_size,
@@ -111,8 +112,7 @@ static void plan_downloads(struct mover *mover, const struct plan *plan)
     workspace_download(workspace, plan->host, plan->notes, sizeof(uint32_t));
     workspace_download(workspace, move->values, plan->values, move->values_size);
     if (move->validity)
-        workspace_download(workspace, move->validity, plan->validity,
-                           divide_up(mover->moves->rows, 8));
+        workspace_download(workspace, move->validity, plan->validity, divide_up(move->rows, 8));
     if (move->data_size)
         workspace_download(workspace, move->data, plan->data, move->data_size);
 }
@@ -121,10 +121,12 @@ static bool plan_piece_of(struct mover *mover)
 {
     struct workspace *workspace = &mover->workspace;
     size_t size = mover->moves->rows * sizeof(uint32_t);
-    struct location positions = workspace_borrow(workspace, size);
-    workspace_upload(workspace, positions, mover->moves->positions, size);
+    if (!mover->positions.memory) {
+        mover->positions = workspace_keep(workspace, size);
+        workspace_upload(workspace, mover->positions, mover->moves->positions, size);
+    }
     for (size_t i = 0; i < mover->count; i++)
-        if (!plan_uploads(mover, &mover->plans[i], location_address(positions)))
+        if (!plan_uploads(mover, &mover->plans[i], location_address(mover->positions)))
             return false;
     for (size_t i = 0; i < mover->count; i++)
         plan_first_pass(mover, &mover->plans[i]);
@@ -139,6 +141,7 @@ static bool plan_piece_of(struct mover *mover)
 // A piece that finds no memory is left undone, and is no failure.
 static bool flush(struct mover *mover)
 {
+    bool had_positions = mover->positions.memory;
     size_t steps = 0;
     for (size_t i = 0; i < mover->count; i++)
         steps += mover->plans[i].size.buffers + STEPS_AN_ARRAY;
@@ -152,6 +155,11 @@ static bool flush(struct mover *mover)
         free(plan->host);
     }
     mover->count = 0;
+    if (!performed && !had_positions) {
+        workspace_close(&mover->workspace);
+        mover->workspace.kept = NULL;
+        mover->positions = (struct location){0};
+    }
     return performed || starved;
 }
 
@@ -163,12 +171,13 @@ bool moves_perform(struct workspace workspace, const struct moves *moves)
     mover->workspace = workspace;
     mover->workspace.source = account_find_exposed(workspace.account, moves->source.bytes);
     mover->moves = moves;
+    mover->positions = (struct location){0};
     mover->count = 0;
     size_t budget = min_size(TUNE_MOVE_BYTES, pool_limit(workspace.heap->scratch) / 4), used = 0;
     bool sound = true;
     for (struct move *move = moves->all; sound && move < moves->all + moves->count; move++) {
         struct column_size size = size_of(move);
-        size_t bytes = moves_traffic(move, moves->rows);
+        size_t bytes = moves_traffic(move);
         if (size.buffers > COLUMN_MAX_BUFFERS || bytes > pool_limit(workspace.heap->scratch) / 2)
             continue;
         if (mover->count == MAX_ARRAYS || used + bytes > budget) {
@@ -179,6 +188,7 @@ bool moves_perform(struct workspace workspace, const struct moves *moves)
         used += bytes;
     }
     sound = sound && flush(mover);
+    workspace_close(&mover->workspace);
     free(mover);
     return sound;
 }

@@ -6,7 +6,7 @@
 #include "core/vulkan/table/workspace.h"
 
 // The bytes that cross the bus for it.
-size_t moves_traffic(const struct move *move, size_t rows);
+size_t moves_traffic(const struct move *move);
 
 // False if the device failed, or the job was cancelled. It leaves no error.
 bool moves_perform(struct workspace workspace, const struct moves *moves);
