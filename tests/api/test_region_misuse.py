@@ -280,7 +280,9 @@ def test_a_caller_that_punches_holes_and_grows_its_file(daemon):
         beyond = region.range(4 * MIB, PAGE)
         assert daemon.post("argsort", b"", RAW, dtype="int32", input=beyond).status == 400
         with repeating(lambda: region.map.madvise(mmap.MADV_REMOVE)):
-            assert [region.argsort(daemon, keys).status for keys in (ROWS, LONG) * 2] == [200] * 4
+            for keys in (ROWS, LONG) * 2:  # a hole turns keys to zeros, perhaps between two passes
+                reply = region.argsort(daemon, keys)
+                assert reply.status == 200 or (reply.status == 400 and "changed" in reply.detail)
 
 
 def begin(daemon, region):

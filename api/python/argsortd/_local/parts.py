@@ -88,7 +88,7 @@ class Exported(Part):
             import pyarrow as pa
 
             column = pa.chunked_array([column])
-        self.column, self.capsule = column, column.__arrow_c_stream__()
+        self.column, self.capsule = column, column.__arrow_c_stream__(None)
         self.stream = ArrowArrayStream.from_address(
             capsule_address(self.capsule, b"arrow_array_stream")
         )

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._common import tuning
+from ..._common.errors import DataError
 from ..._common.libraries import is_instance
 from ..._common.threads import threads
 from ..._local.library import Held, Library, address_of, usable_library
@@ -75,7 +76,10 @@ class Work:
     def add_exported(self, column: Any) -> Callable[[], Any] | None:
         if not (self.library and hasattr(column, "__arrow_c_stream__")):
             return None
-        part, number = Exported(column), len(self.parts)
+        try:
+            part, number = Exported(column), len(self.parts)
+        except DataError:
+            return None
         if not self.library.c.can_take(addressof(part.schema)):
             return None
         self.parts.append(part)
