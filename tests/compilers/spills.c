@@ -38,9 +38,9 @@ static VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_
                       : VK_ERROR_UNKNOWN;
 }
 
-static bool ask_for_statistics(void)
+static bool ask_for_statistics(struct error *error)
 {
-    if (!loader_open(&(struct error){0}))
+    if (!loader_open(error))
         return false;
     real_create_device = vkCreateDevice;
     real_create_pipelines = vkCreateComputePipelines;
@@ -85,6 +85,8 @@ static bool count_spills(const struct device *device, const struct kernel *kerne
 static bool open_device(struct device *device, const char *family, size_t lanes,
                         struct error *error)
 {
+    if (!ask_for_statistics(error))
+        return false;
     struct device_info devices[VULKAN_MAX_DEVICES];
     size_t count = vulkan_list(devices);
     for (const struct device_info *each = devices; each < devices + count; each++)
@@ -96,8 +98,6 @@ static bool open_device(struct device *device, const char *family, size_t lanes,
 static bool check(const struct device *device, size_t most, struct error *error)
 {
     static struct kernels kernels;
-    if (!ask_for_statistics())
-        return 1;
     struct vulkan_options options = {.threads = thread_pool_create(machine_cores(""))};
     printf("%s (%s), with subgroups of %u\n", device->info.name, device->info.driver,
            device->info.lanes);
