@@ -244,6 +244,7 @@ def test_a_half_closed_caller_is_answered_beside_other_connections(certificate, 
         daemon.link() as link,
     ):
         link.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)  # an urgent byte would show
+        link.settimeout(300)  # a sanitizer makes the job slower still
         link.sendall(slow_job(version))
         socket.socket.shutdown(link, socket.SHUT_WR)  # beneath any TLS
         text = b""
@@ -260,7 +261,7 @@ def test_a_caller_that_hangs_up_over_tls_cancels_its_job(certificate):
         with daemon.link() as link:
             assert probe(link) == 200  # or the unread tickets would make the close a reset
             link.sendall(slow_job())
-        wait_until(lambda: daemon.metric("requests_total", status=499), 10)
+        wait_until(lambda: daemon.metric("requests_total", status=499))
         assert daemon.metric("jobs_total") == 0
 
 
