@@ -11,7 +11,7 @@ enum { MAX_AVERAGE_BYTES = 256 };
 static bool suits_device(const struct taken *taken, const struct moves *moves)
 {
     struct type type = taken->node->chunks.type;
-    size_t bytes = taken->sizes[BUFFER_VALUES] + taken->sizes[BUFFER_DATA];
+    size_t bytes = taken_bytes(taken);
     return (uintptr_t)taken->gather.positions - (uintptr_t)moves->positions <
                moves->rows * sizeof(uint32_t) &&
            type.layout < LAYOUT_LIST && !taken->node->codebook && taken->count &&
@@ -46,7 +46,7 @@ static struct move move_of(const struct taken *taken, const struct moves *moves)
 static int64_t time_on_cpu(const struct taken *taken, size_t threads)
 {
     const struct node *node = taken->node;
-    size_t bytes = taken->sizes[BUFFER_VALUES] + taken->sizes[BUFFER_DATA];
+    size_t bytes = taken_bytes(taken);
     size_t whole = bytes / taken->count * chunks_length(&node->chunks);
     size_t reads = taken->count + 2 * bytes / CACHE_LINE;
     reads +=

@@ -169,16 +169,11 @@ bool take_measure_dictionary(struct take *take, struct codebook *codebook)
            take_measure(take, &codebook->entries, kept, NULL);
 }
 
-static size_t bytes_of(const struct taken *taken)
-{
-    return taken->sizes[BUFFER_VALUES] + taken->sizes[BUFFER_DATA];
-}
-
 // With no `threads`, on this one alone, which has the slot given.
 static void loop(struct thread_pool *threads, size_t slot, struct taken *taken,
                  grain_function *function)
 {
-    size_t count = taken->count, average = bytes_of(taken) / max_size(count, 1);
+    size_t count = taken->count, average = taken_bytes(taken) / max_size(count, 1);
     size_t step =
         round_up(divide_up((size_t)TUNE_TAKE_GRAIN * CACHE_LINE, max_size(average, CACHE_LINE)), 8);
     if (threads)
@@ -206,7 +201,7 @@ static void fill(struct thread_pool *threads, size_t slot, struct taken *taken)
 
 static bool is_small(const struct taken *taken)
 {
-    return !taken->is_filled && taken->count + bytes_of(taken) <= TUNE_TAKE_SMALL;
+    return !taken->is_filled && taken->count + taken_bytes(taken) <= TUNE_TAKE_SMALL;
 }
 
 struct small_arrays {

@@ -25,6 +25,12 @@ struct taken {
     bool is_filled; // by a device
 };
 
+// Once it is measured; its validity is not counted.
+static inline size_t taken_bytes(const struct taken *taken)
+{
+    return taken->sizes[BUFFER_VALUES] + taken->sizes[BUFFER_DATA];
+}
+
 // It starts zeroed but for its first four members.
 struct take {
     const struct schedule *schedule;

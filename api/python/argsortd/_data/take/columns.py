@@ -122,9 +122,8 @@ class Work:
 
     def add_other(self, take: Callable[[Positions], Any]) -> Callable[[], Any]:
         result: list[Any] = []
-        self.tasks.insert(
-            0, lambda: result.append(take(self.positions))
-        )  # first, as it is not sliced
+        # First, as it is not sliced.
+        self.tasks.insert(0, lambda: result.append(take(self.positions)))
         return result.pop
 
     def add(self, column: Any) -> Callable[[], Any]:
