@@ -32,9 +32,10 @@ size_t job_answer_size(const struct job *job, const struct segments *segments)
     size_t kept = min_size(segments_total(segments),
                            segments->count * min_size(segments->length, job->query.limit));
     struct answer answer = {0};
-    job->operation->describe(&job->query, &answer);
+    operation_describe(job->operation, &job->query, &answer);
     size_t count = answer.summarizes ? segments->count * job->query.quantile_count : kept;
-    return count * (answer_value_size(&answer) + (answer.indexing ? sizeof *answer.indices : 0));
+    return count * (answer_value_size(&answer) + (answer.indexing ? sizeof *answer.indices : 0)) +
+           (answer.has_inverse ? segments_total(segments) * sizeof *answer.inverse : 0);
 }
 
 size_t job_scratch_size(const struct job *job, const struct segments *segments)
@@ -50,8 +51,7 @@ size_t job_scratch_size(const struct job *job, const struct segments *segments)
 
 void job_name_answer(struct job *job)
 {
-    job->answer.name = job->operation->answer_name;
-    job->operation->describe(&job->query, &job->answer);
+    operation_describe(job->operation, &job->query, &job->answer);
 }
 
 static bool prepare_sort(struct job *job)

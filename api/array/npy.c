@@ -152,7 +152,10 @@ static size_t write_header(const struct exchange *exchange)
     header->shape[header->axes - 1] = job->answer.summarizes
                                           ? query->quantile_count
                                           : page_length(array->length, query->offset, limit);
-    if (job->answer.indexing) {
+    if (job->answer.has_inverse) {
+        header->axes = 1;
+        header->shape[0] = 2 * segments_total(&job->answer.segments) + array->length;
+    } else if (job->answer.indexing) {
         header->axes = 2;
         header->shape[0] = segments_total(&job->answer.segments);
         header->shape[1] = 2;

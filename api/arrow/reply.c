@@ -28,6 +28,7 @@ struct result {
     const char *name;
     enum dtype dtype;
     char *values;
+    struct segments segments;
     size_t count, null_count;  // of those
     const struct lists *lists; // that they are in, or NULL
     bool *nulls;               // the answer's
@@ -43,10 +44,11 @@ static size_t value_size(const struct result *result)
 
 struct frame {
     const struct answer *answer;
-    struct result results[2];
+    struct result results[ANSWER_MAX_COLUMNS];
     size_t count;
 
-    size_t nodes[4][2], buffers[8][2]; // as a batch lists them
+    size_t nodes[2 * ANSWER_MAX_COLUMNS][2],
+        buffers[4 * ANSWER_MAX_COLUMNS][2]; // as a batch lists them
     size_t node_count, buffer_count, body_size;
 };
 
@@ -129,10 +131,10 @@ static char *write_batch(char *to, const struct frame *frame)
     return close_message(&builder);
 }
 
-static size_t list_length(const struct answer *answer, const struct lists *lists, size_t row)
+static size_t list_length(const struct result *result, size_t row)
 {
-    return !lists->null_count || bit_at(lists->validity, row)
-               ? segments_length(&answer->segments, row)
+    return !result->lists->null_count || bit_at(result->lists->validity, row)
+               ? segments_length(&result->segments, row)
                : 0;
 }
 
@@ -144,8 +146,8 @@ static struct result result_of(const struct answer *answer, struct result result
     if (result.lists) {
         result.count = 0;
         for (size_t row = 0; row < result.lists->count; row++) {
-            size_t start = segments_start(&answer->segments, row),
-                   length = list_length(answer, result.lists, row);
+            size_t start = segments_start(&result.segments, row),
+                   length = list_length(&result, row);
             if (start != result.count)
                 memmove(result.values + result.count * size, result.values + start * size,
                         length * size);
@@ -162,13 +164,13 @@ static struct result result_of(const struct answer *answer, struct result result
     return result;
 }
 
-static void write_lists(const struct answer *answer, const struct lists *lists, char *validity,
-                        char *offsets)
+static void write_lists(const struct result *result, char *validity, char *offsets)
 {
+    const struct lists *lists = result->lists;
     if (lists->null_count)
         memcpy(validity, lists->validity, divide_up(lists->count, 8));
     for (size_t row = 0, end = 0; row < lists->count; row++)
-        key_store(offsets, lists->large ? 8 : 4, row + 1, end += list_length(answer, lists, row));
+        key_store(offsets, lists->large ? 8 : 4, row + 1, end += list_length(result, row));
 }
 
 // Whole numbers are narrowed where they lie.
@@ -194,7 +196,7 @@ static void write_body(char *body, const struct frame *frame)
     for (size_t i = 0; i < frame->count; i++, buffer += 2) {
         const struct result *result = &frame->results[i];
         if (result->lists) {
-            write_lists(frame->answer, result->lists, body + buffer[0][0], body + buffer[1][0]);
+            write_lists(result, body + buffer[0][0], body + buffer[1][0]);
             buffer += 2;
         }
         if (i + 1 < frame->count)
@@ -218,19 +220,27 @@ bool reply_frame(struct exchange *exchange, const struct lists *lists, const str
     static const uint32_t padding_and_end[] = {0, 0, ARROW_CONTINUATION, 0};
     const struct answer *answer = &exchange->job.answer;
     const struct lists entries = {.count = answer->segments.count};
-    size_t total = segments_total(&answer->segments);
-    struct frame frame = {.answer = answer};
+    struct answer_column columns[ANSWER_MAX_COLUMNS];
+    struct frame frame = {answer, .count = answer_columns(answer, columns)};
     struct text zone = answer->has_unit ? schema_time_zone(key) : text_of("");
-    if (answer->indexing)
-        frame.results[frame.count++] = result_of(
-            answer,
-            (struct result){"indices", DTYPE_UINT32, (char *)answer->indices,
-                            answer->indexing == INDEXES_EACH_SEGMENT ? entries.count : total,
-                            .lists = lists});
-    frame.results[frame.count++] = result_of(
-        answer, (struct result){answer->name, answer->dtype, answer->values, total,
-                                .lists = lists || !answer->summarizes ? lists : &entries,
-                                answer->nulls, answer->width, answer->has_unit ? key : NULL, zone});
+    for (size_t i = 0; i < frame.count; i++) {
+        const struct answer_column *column = &columns[i];
+        // A batch's columns are of one length, so those that differ become lists.
+        bool is_nested = answer->has_inverse || (column->is_values && answer->summarizes);
+        struct result result = {column->name,
+                                column->dtype,
+                                column->values,
+                                column->segments,
+                                segments_total(&column->segments),
+                                .lists = lists || !is_nested ? lists : &entries};
+        if (column->is_values) {
+            result.nulls = answer->nulls;
+            result.width = answer->width;
+            result.like = answer->has_unit ? key : NULL;
+            result.zone = zone;
+        }
+        frame.results[i] = result_of(answer, result);
+    }
     lay_out(&frame);
     const size_t *last = frame.buffers[frame.buffer_count - 1];
     char *head =
@@ -242,7 +252,7 @@ bool reply_frame(struct exchange *exchange, const struct lists *lists, const str
     write_body(body, &frame);
     size_t padding = -last[1] % 8;
     codec_reply(exchange, head, (size_t)(body - head) + last[0]);
-    codec_reply(exchange, answer->values, last[1]);
+    codec_reply(exchange, columns[frame.count - 1].values, last[1]);
     codec_reply(exchange, (const char *)padding_and_end + 8 - padding, padding + PREFIX);
     return true;
 }

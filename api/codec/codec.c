@@ -86,6 +86,8 @@ bool codec_reply_flat(struct exchange *exchange)
         pairs[i][1] = ((const uint32_t *)answer->values)[i];
     }
     codec_reply(exchange, pairs, pairs ? count * sizeof *pairs : 0);
+    codec_reply(exchange, answer->inverse,
+                segments_total(&answer->key_segments) * sizeof(uint32_t));
     return pairs != NULL;
 }
 

@@ -48,7 +48,8 @@ bool codec_plan_table(struct exchange *exchange, const struct text *names, size_
 // Moves the text to private memory, if it is exposed, so that it can be parsed.
 bool codec_make_private(struct exchange *exchange, struct text *text);
 
-// For formats whose reply is one array. Indices and results go in pairs, which suits only one row.
+// For formats whose reply is one array. Indices and results go in pairs, before any inverse, which
+// suits only one row.
 bool codec_check_flat(struct exchange *exchange);
 bool codec_reply_flat(struct exchange *exchange);
 

@@ -17,6 +17,7 @@ enum { SECTION_UNITS = TUNE_CPU_GRAIN / 2 };
 struct reply {
     const struct document *document;
     const struct job *job;
+    struct answer_column columns[ANSWER_MAX_COLUMNS];
     size_t arrays, sections_each;
     size_t *starts; // of the sections in the text; at first, their sizes
     char *text;
@@ -59,25 +60,15 @@ SPECIALIZED void put_number(struct pen *pen, uint32_t number)
 static struct array array_of(const struct reply *reply, size_t number)
 {
     const struct answer *answer = &reply->job->answer;
-    bool nested = reply->document->shape == SHAPE_ROWS;
-    struct array array = {answer->name,
-                          answer->values,
-                          answer->dtype,
-                          answer->segments,
-                          nested || answer->indexing == INDEXES_EACH_SEGMENT,
-                          answer->summarizes};
-    if (reply->document->exchange->operation->returns_keys)
-        array.name = NULL;
-    if (answer->indexing && number == 0)
-        array = (struct array){"indices",
-                               answer->indices,
-                               DTYPE_UINT32,
-                               answer->indexing == INDEXES_EACH_SEGMENT
-                                   ? (struct segments){1, answer->segments.count, NULL}
-                                   : answer->segments,
-                               nested,
-                               false};
-    return array;
+    bool moves_text = reply->document->exchange->operation->returns_keys;
+    const struct answer_column *column = &reply->columns[moves_text ? 0 : number];
+    return (struct array){moves_text ? NULL : column->name,
+                          column->values,
+                          column->dtype,
+                          column->segments,
+                          reply->document->shape == SHAPE_ROWS ||
+                              (column->is_values && answer->indexing == INDEXES_EACH_SEGMENT),
+                          column->is_values && answer->summarizes};
 }
 
 static size_t units_of(const struct segments *rows)
@@ -234,10 +225,11 @@ bool reply_write(const struct document *document)
 {
     struct exchange *exchange = document->exchange;
     struct job *job = &exchange->job;
-    size_t units = max_size(units_of(&job->answer.segments), 1); // no array has more
-    struct reply reply = {document, job, .sections_each = divide_up(units, SECTION_UNITS)};
-    reply.arrays =
-        exchange->operation->returns_keys ? document->array_count : 1 + !!job->answer.indexing;
+    struct reply reply = {document, .job = job};
+    size_t columns = answer_columns(&job->answer, reply.columns);
+    size_t units = max_size(units_of(&reply.columns[columns - 1].segments), 1); // none has more
+    reply.sections_each = divide_up(units, SECTION_UNITS);
+    reply.arrays = exchange->operation->returns_keys ? document->array_count : columns;
     size_t sections = reply.arrays * reply.sections_each, size = 0;
     size_t step = divide_up(SECTION_UNITS, units);
     if (!(reply.starts = account_alloc(&job->account, sections * sizeof *reply.starts)))

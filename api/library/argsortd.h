@@ -122,7 +122,7 @@ void argsortd_token_free(struct argsortd_token *token);
 
 struct argsortd_call {
     size_t size;
-    const char *operation; // "argsort", "sort", "rank", "unique" or "quantile"
+    const char *operation; // as in the daemon's routes, such as "argsort"
     // Such as {"by=city", "by=price", "order=desc", "limit=10", NULL}. With "engine=vulkan" a call
     // waits for the GPU to start, and fails if there is none.
     const char *const *options;
@@ -188,6 +188,10 @@ struct argsortd_result {
     size_t part_count;
 
     const char *engine; // that sorted the most keys: "cpu" or "vulkan"
+
+    // For "unique" with "inverse=true": for each key, the place of its distinct key in its row.
+    uint32_t *inverse;
+    size_t inverse_count;
 };
 
 // After a failure, `*result` is NULL. `result` itself may be NULL if the call has an `output`.

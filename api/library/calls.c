@@ -48,12 +48,9 @@ static bool close_job(struct request *request, bool succeeded, struct argsortd_r
 
 static bool read_operation(struct job *job, const char *name)
 {
-    for (job->operation = operations; job->operation < operations + OPERATIONS; job->operation++)
-        if (name && strcmp(name, job->operation->name) == 0)
-            return true;
-    return error_set(&job->error, ERROR_ROUTE,
-                     "the operation is %s, but must be argsort, sort, rank, unique or quantile",
-                     quote(text_of(name ? name : "")).text);
+    return (job->operation = operation_find(name)) ||
+           error_set(&job->error, ERROR_ROUTE, "the operation is %s, but must be %s",
+                     quote(text_of(name)).text, operation_list("").text);
 }
 
 static bool read_options(struct options *options, const char *const *settings, struct error *error)
@@ -182,7 +179,8 @@ static bool perform(struct request *request)
     struct planning planning = {
         options, job, arena_alloc(&request->arena, (QUERY_MAX_COLUMNS + 1) * sizeof(struct column)),
         .engine = ENGINE_AUTO};
-    if (!options || !planning.columns || !read_operation(job, request->call.operation) ||
+    if (!options || !planning.columns ||
+        !read_operation(job, request->call.operation ? request->call.operation : "") ||
         !read_options(options, request->call.options, &job->error))
         return false;
     bool takes_rows = !request->array && job->operation->returns_keys;

@@ -84,13 +84,16 @@ bool result_adopt_answer(struct argsortd_result *result, struct job *job, const 
     result->index_count = answer->indexing == INDEXES_EACH_SEGMENT ? result->rows
                           : answer->indexing                       ? result->count
                                                                    : 0;
+    result->inverse = answer->inverse;
+    result->inverse_count = segments_total(&answer->key_segments);
     own->name = answer->name;
     own->nan_is_null = answer->nullable && answer->dtype == DTYPE_FLOAT64;
 
     const struct iovec kept[] = {{result->values, 0},
                                  {answer->nulls, 0},
                                  {(void *)result->offsets, 0},
-                                 {result->indices, 0}};
+                                 {result->indices, 0},
+                                 {result->inverse, 0}};
     account_keep_only(&job->account, kept, COUNT_OF(kept));
     own->memory = job->account.buffers;
     job->account.buffers = NULL;

@@ -14,12 +14,14 @@ static const char *const tie_rules[] = {"ordinal", "min", "max", "dense", "avera
 static const char *const missing_rules[] = {"rank", "keep"};
 static const char *const scales[] = {"none", "percent_rank", "cume_dist"};
 static const char *const occurrences[] = {"first", "last"};
+static const char *const truths[] = {"false", "true"};
 static const char *const methods[] = {"linear", "lower", "higher", "nearest", "midpoint"};
 static const char *const results[] = {"float64", "key"};
 
 enum value_kind { VALUE_WORD, VALUE_NUMBER, VALUE_FRACTION, VALUE_COLUMN, VALUE_COLLATION };
 
 #define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
+#define INTO(name) .member = {offsetof(struct query, name), sizeof((struct query *)0)->name}
 
 static const struct rule {
     const char *name;
@@ -29,6 +31,9 @@ static const struct rule {
     enum value_kind kind;
     unsigned needs; // of the operation
     bool per_key;
+    struct {
+        unsigned offset, size;
+    } member; // of the query, which takes its number or the number of its word
 } rules[OPTION_COUNT] = {
     [OPTION_DTYPE] = {"dtype", .word_count = DTYPE_STRING + 1, .per_key = true},
     [OPTION_ORDER] = {"order", WORDS(orders), .needs = TAKES_ORDER, .per_key = true},
@@ -37,15 +42,16 @@ static const struct rule {
     [OPTION_COLLATE] = {"collate", .kind = VALUE_COLLATION, .needs = TAKES_ORDER, .per_key = true},
     [OPTION_BY] = {"by", .kind = VALUE_COLUMN},
     [OPTION_GROUP] = {"group", .kind = VALUE_COLUMN},
-    [OPTION_LIMIT] = {"limit", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT},
-    [OPTION_OFFSET] = {"offset", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT},
-    [OPTION_TIES] = {"ties", WORDS(tie_rules), .needs = TAKES_TIES},
-    [OPTION_MISSING] = {"missing", WORDS(missing_rules), .needs = TAKES_TIES},
-    [OPTION_SCALE] = {"scale", WORDS(scales), .needs = TAKES_TIES},
-    [OPTION_KEEP] = {"keep", WORDS(occurrences), .needs = TAKES_KEEP},
+    [OPTION_LIMIT] = {"limit", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT, INTO(limit)},
+    [OPTION_OFFSET] = {"offset", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT, INTO(offset)},
+    [OPTION_TIES] = {"ties", WORDS(tie_rules), .needs = TAKES_TIES, INTO(ties)},
+    [OPTION_MISSING] = {"missing", WORDS(missing_rules), .needs = TAKES_TIES, INTO(keeps_missing)},
+    [OPTION_SCALE] = {"scale", WORDS(scales), .needs = TAKES_TIES, INTO(scale)},
+    [OPTION_KEEP] = {"keep", WORDS(occurrences), .needs = TAKES_KEEP, INTO(keeps_last)},
+    [OPTION_INVERSE] = {"inverse", WORDS(truths), .needs = TAKES_KEEP, INTO(wants_inverse)},
     [OPTION_Q] = {"q", .kind = VALUE_FRACTION, .needs = TAKES_QUANTILES},
-    [OPTION_METHOD] = {"method", WORDS(methods), .needs = TAKES_QUANTILES},
-    [OPTION_RESULT] = {"result", WORDS(results), .needs = TAKES_QUANTILES},
+    [OPTION_METHOD] = {"method", WORDS(methods), .needs = TAKES_QUANTILES, INTO(method)},
+    [OPTION_RESULT] = {"result", WORDS(results), .needs = TAKES_QUANTILES, INTO(picks_keys)},
     [OPTION_COLS] = {"cols", .kind = VALUE_NUMBER, .least = 1},
     [OPTION_RAGGED] = {"ragged", .kind = VALUE_NUMBER},
     [OPTION_ENGINE] = {"engine", WORDS(engine_names)},
@@ -67,7 +73,7 @@ bool option_find(struct text name, enum option *option, struct error *error)
     for (*option = 0; *option < OPTION_COUNT; ++*option)
         if (text_equal(name, text_of(rules[*option].name)))
             return true;
-    char known[192] = "";
+    char known[OPTION_COUNT * 12] = "";
     for (size_t i = 0; i < OPTION_COUNT; i++)
         append_word(known, sizeof known, rules[i].name);
     return error_option(error, "unknown option %s; the options are %s", quote(name).text, known);
@@ -221,6 +227,16 @@ size_t options_number(const struct options *options, enum option option, size_t 
 {
     const struct setting *setting = options_get(options, option, key);
     return setting ? setting->number : otherwise;
+}
+
+void options_apply(const struct options *options, struct query *query)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const struct rule *rule = &rules[options->settings[i].option];
+        if (rule->member.size) // the machine is little-endian
+            memcpy((char *)query + rule->member.offset, &options->settings[i].number,
+                   rule->member.size);
+    }
 }
 
 static bool refuse_for(const struct operation *operation, const struct rule *rule,

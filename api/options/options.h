@@ -18,6 +18,7 @@ enum option {
     OPTION_MISSING,
     OPTION_SCALE,
     OPTION_KEEP,
+    OPTION_INVERSE,
     OPTION_Q,
     OPTION_METHOD,
     OPTION_RESULT,
@@ -61,6 +62,9 @@ size_t options_count(const struct options *options, enum option option);
 const struct setting *options_get(const struct options *options, enum option option, size_t key);
 size_t options_number(const struct options *options, enum option option, size_t key,
                       size_t otherwise);
+
+// Copies to the query each option that is simply one of its members.
+void options_apply(const struct options *options, struct query *query);
 
 // Fails if an option is not for the operation, or has more values than it can use.
 bool options_check(const struct options *options, const struct operation *operation,

@@ -28,8 +28,6 @@ static bool plan_quantiles(const struct planning *planning)
         count ? account_alloc(&planning->job->account, count * sizeof *quantiles) : NULL;
     query->quantiles = quantiles;
     query->quantile_count = 0;
-    query->method = options_number(options, OPTION_METHOD, 0, METHOD_LINEAR);
-    query->picks_keys = options_number(options, OPTION_RESULT, 0, false);
     for (size_t i = 0; quantiles && i < options->count; i++)
         if (options->settings[i].option == OPTION_Q)
             quantiles[query->quantile_count++] = options->settings[i].fraction;
@@ -42,12 +40,7 @@ static bool plan(const struct planning *planning)
     struct query *query = &planning->job->query;
     if (!check_options(planning) || !plan_quantiles(planning))
         return false;
-    query->ties = options_number(options, OPTION_TIES, 0, TIES_ORDINAL);
-    query->limit = options_number(options, OPTION_LIMIT, 0, NO_LIMIT);
-    query->offset = options_number(options, OPTION_OFFSET, 0, 0);
-    query->keeps_missing = options_number(options, OPTION_MISSING, 0, false);
-    query->scale = options_number(options, OPTION_SCALE, 0, SCALE_NONE);
-    query->keeps_last = options_number(options, OPTION_KEEP, 0, false);
+    options_apply(options, query);
     planning->job->schedule.engine = options_number(options, OPTION_ENGINE, 0, planning->engine);
     query->group_count = options_count(options, OPTION_GROUP);
     query->column_count = query->group_count + max_size(options_count(options, OPTION_BY), 1);

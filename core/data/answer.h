@@ -1,4 +1,4 @@
-// A named column of results, in segments, and for some operations a column of indices beside it.
+// A named column of results, in segments, and for some operations columns of uint32 beside it.
 #ifndef CORE_DATA_ANSWER_H
 #define CORE_DATA_ANSWER_H
 
@@ -15,6 +15,9 @@ struct answer {
     struct segments segments;
     enum indexing indexing;
     uint32_t *indices;
+    bool has_inverse;
+    uint32_t *inverse;            // for each key, the place of its result within its segment
+    struct segments key_segments; // of that
     bool summarizes;     // each segment's results are one entry, which stands for all its keys
     bool nullable;       // a NaN stands for null,
     bool *nulls;         // or unless the dtype is float64 or time, these mark them
@@ -28,6 +31,20 @@ struct answer {
 // Once its dtype and segments are set: gives it values, in its output buffer or else in memory of
 // this kind.
 bool answer_allocate(struct answer *answer, struct account *account, enum slab_kind kind);
+
+struct answer_column {
+    const char *name;
+    enum dtype dtype;
+    void *values;
+    struct segments segments;
+    bool is_values; // the answer's own, which the rest of it describes
+};
+
+enum { ANSWER_MAX_COLUMNS = 3 };
+
+// Lists its columns in the order that replies have them, and returns their count.
+size_t answer_columns(const struct answer *answer,
+                      struct answer_column columns[ANSWER_MAX_COLUMNS]);
 
 static inline bool answer_fits_output(const struct answer *answer, size_t size)
 {

@@ -30,6 +30,7 @@ struct query {
     bool keeps_missing; // a row with a NaN or null key gets no rank
     enum scale scale;
     bool keeps_last; // of the rows that tie, rather than the first
+    bool wants_inverse;
     const double *quantiles;
     size_t quantile_count;
     enum method method;

@@ -1,5 +1,5 @@
-// What can be asked of sorted keys. Each operation is an entry of one list, which gives the routes
-// too.
+// What can be asked of sorted keys. Each operation is an entry of one table, in which the routes,
+// the metrics, the status page, the library and the codecs look it up.
 #ifndef CORE_OPERATIONS_OPERATION_H
 #define CORE_OPERATIONS_OPERATION_H
 
@@ -15,9 +15,15 @@ enum {
     TAKES_KEEP = 1 << 4,
 };
 
+// Fails unless the query suits it, beyond what all operations need.
+typedef bool operation_checker(const struct query *query, struct error *error);
+// Sets what is known of the answer before the work, if it is not just uint32 values.
+typedef void operation_describer(const struct query *query, struct answer *answer);
 typedef bool operation_performer(const struct query *query, struct schedule *schedule,
                                  struct account *account, struct answer *answer);
 
+operation_checker unique_check, quantile_check;
+operation_describer page_describe_keys, rank_describe, unique_describe, quantile_describe;
 operation_performer page_indices, page_keys, rank_keys, unique_keys, quantile_keys;
 
 struct operation {
@@ -25,9 +31,9 @@ struct operation {
     const char *answer_name;
     unsigned takes;
     bool primitive; // for one plain column and no offset, it is an engine's sort and nothing more
-    bool returns_keys; // then the query must be of one plain column
-    // Sets the answer's dtype, and what else is known of it before the work.
-    void (*describe)(const struct query *query, struct answer *answer);
+    bool returns_keys;             // then the query must be of one plain column
+    operation_checker *check;      // may be NULL
+    operation_describer *describe; // may be NULL
     operation_performer *perform;
 };
 
@@ -41,6 +47,17 @@ enum {
 };
 
 extern const struct operation operations[OPERATIONS];
+
+// NULL if none has the name.
+const struct operation *operation_find(const char *name);
+
+// Their names, each after the prefix, for an error.
+struct operation_list {
+    char text[OPERATIONS * 24];
+} operation_list(const char *prefix);
+
+void operation_describe(const struct operation *operation, const struct query *query,
+                        struct answer *answer);
 
 // Fails unless the operation can be performed on the query. Nothing beneath this checks it again.
 bool operation_check(const struct operation *operation, const struct query *query,

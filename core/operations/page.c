@@ -133,3 +133,8 @@ bool page_keys(const struct query *query, struct schedule *schedule, struct acco
     struct paging paging = {query, .wants_keys = true};
     return select_page(&paging, schedule, account) && find_page(paging, schedule, account, answer);
 }
+
+void page_describe_keys(const struct query *query, struct answer *answer)
+{
+    answer->dtype = query->columns[0].dtype;
+}

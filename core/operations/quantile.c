@@ -259,3 +259,42 @@ bool quantile_keys(const struct query *query, struct schedule *schedule, struct 
                                          "a quantile is an integer that float64 would round; "
                                          "result=key gives it in the key's type");
 }
+
+static bool has_quantiles(const struct column *key)
+{
+    if (key->layout == LAYOUT_WIDE_INTEGERS)
+        return key->unit.kind == UNIT_DECIMAL;
+    return key->layout == LAYOUT_NUMBERS && !key->dictionary && key->dtype < DTYPE_COUNT &&
+           key->dtype != DTYPE_BOOL && key->dtype != DTYPE_STRING;
+}
+
+void quantile_describe(const struct query *query, struct answer *answer)
+{
+    const struct column *key = &query->columns[query->group_count];
+    bool like_key = has_quantiles(key) && (query->picks_keys || column_has_times(key));
+    answer->dtype = like_key ? key->dtype : DTYPE_FLOAT64;
+    answer->width = like_key && column_limbs(key) ? key->width : 0;
+    answer->has_unit = like_key && key->unit.kind != UNIT_NONE;
+    answer->summarizes = answer->nullable = true;
+    answer->indexing = query->group_count ? INDEXES_EACH_SEGMENT : INDEXES_NOTHING;
+}
+
+bool quantile_check(const struct query *query, struct error *error)
+{
+    const struct column *key = &query->columns[query->group_count];
+    if (!query->quantile_count || query->quantile_count > QUERY_MAX_QUANTILES)
+        return error_option(error, "q must have from 1 to %d values", QUERY_MAX_QUANTILES);
+    for (size_t i = 0; i < query->quantile_count; i++)
+        if (!(query->quantiles[i] >= 0 && query->quantiles[i] <= 1))
+            return error_option(error, "q must be a number from 0 to 1");
+    if (query->picks_keys && !method_picks(query->method) && !column_has_times(key))
+        return error_option(error,
+                            "result=key needs a method that picks a key: lower, higher or nearest");
+    if (query->column_count - query->group_count > 1)
+        return error_option(error, "quantiles are of one key, but by names several");
+    return has_quantiles(key) || key->layout == LAYOUT_NULL || !segments_total(&query->segments) ||
+           error_invalid(
+               error,
+               "quantiles need a key of floats, decimals, times, or integers that fit 64 bits; it "
+               "may not be text, boolean or a dictionary");
+}

@@ -113,3 +113,12 @@ bool rank_keys(const struct query *query, struct schedule *schedule, struct acco
     return table_prepare(query, schedule, account) &&
            (as_floats ? rank_as_floats : shortcuts_rank)(query, schedule, account, answer);
 }
+
+void rank_describe(const struct query *query, struct answer *answer)
+{
+    answer->nullable = query->keeps_missing;
+    answer->scaled = query->scale != SCALE_NONE;
+    bool has_fractions = answer->scaled || query->ties == TIES_AVERAGE;
+    answer->whole = query->keeps_missing && !has_fractions;
+    answer->dtype = query->keeps_missing || has_fractions ? DTYPE_FLOAT64 : DTYPE_UINT32;
+}

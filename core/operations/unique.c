@@ -8,6 +8,7 @@
 struct counting {
     struct answer answer; // first, for the reader
     const struct query *query;
+    struct classes classes;
     struct heads ties;
     struct segments segments;
     struct segments distinct; // the ties of each segment
@@ -38,6 +39,24 @@ static void find_first_ties(void *context, struct grain grain)
                                                   segments_start(&counting->segments, segment));
 }
 
+// It is the dense ranks.
+static bool read_inverse(struct sorted_table *sorted, struct answer *answer)
+{
+    struct answer ranks = {.dtype = DTYPE_UINT32, .followed = answer->followed};
+    bool read = table_ranks(sorted, &ranks);
+    answer->inverse = ranks.values;
+    return read;
+}
+
+static void copy_classes(void *context, struct grain grain)
+{
+    const struct counting *counting = context;
+    const struct classes classes = counting->classes;
+    uint32_t *inverse = counting->answer.inverse;
+    for (size_t row = grain.begin; row < grain.end; row++)
+        inverse[row] = (uint32_t)class_of(&classes, row);
+}
+
 static bool read_heads(struct sorted_table *sorted, struct answer *answer)
 {
     struct counting *counting = (struct counting *)answer;
@@ -48,7 +67,7 @@ static bool read_heads(struct sorted_table *sorted, struct answer *answer)
     bool read = sorter->methods->heads(sorter, false, &counting->ties) &&
                 (!counting->query->group_count || sorter->methods->heads(sorter, true, &groups));
     counting->segments = groups.runs;
-    return read;
+    return read && (!answer->has_inverse || read_inverse(sorted, answer));
 }
 
 static bool sort_ties(struct counting *counting, const struct query *whole,
@@ -67,29 +86,42 @@ static bool sort_ties(struct counting *counting, const struct query *whole,
 
 static bool find_ties(struct counting *counting, struct schedule *schedule, struct account *account)
 {
+    struct thread_pool *threads = schedule->scheduler->threads;
     struct query whole = *counting->query;
-    struct classes classes;
+    struct classes *classes = &counting->classes;
     struct class_counts counts;
     whole.limit = NO_LIMIT;
-    whole.ties = TIES_MIN;
-    if (!classes_find(&classes, &whole, 0, whole.column_count, schedule, account))
+    whole.ties = TIES_DENSE;
+    if (!classes_find(classes, &whole, 0, whole.column_count, schedule, account))
         return false;
-    if (!classes.codes)
+    if (!classes->codes)
         return sort_ties(counting, &whole, schedule, account);
-    if (!classes_count(&classes, whole.keeps_last, schedule->scheduler->threads, account, &counts))
+    if (!classes_count(classes, whole.keeps_last, threads, account, &counts))
         return false;
     counting->ties = counts.heads;
-    counting->distinct = classes.groups;
+    counting->distinct = classes->groups;
+    if (!whole.wants_inverse)
+        return true;
+    if (!(counting->answer.inverse = account_alloc(account, classes->rows * sizeof(uint32_t))))
+        return false;
+    parallel_for(threads, classes->rows, 4UL * TUNE_CPU_GRAIN, copy_classes, counting);
     return true;
 }
 
-bool unique_keys(const struct query *query, struct schedule *schedule, struct account *account,
+bool unique_keys(const struct query *asked, struct schedule *schedule, struct account *account,
                  struct answer *answer)
 {
+    // Unless they are paged, groups are only more keys, and so the inverse counts across them.
+    struct query own = *asked, *query = &own;
+    if (own.limit == NO_LIMIT && !own.offset)
+        own.group_count = 0;
     struct counting counting = {*answer, query, .segments = query->segments};
     if (!table_prepare(query, schedule, account) || !find_ties(&counting, schedule, account) ||
         !segments_page(&counting.distinct, query->offset, query->limit, account, &counting.page))
         return false;
+    answer->inverse = counting.answer.inverse;
+    if (answer->has_inverse)
+        answer->key_segments = query->segments;
     size_t total = segments_total(&counting.page);
     answer->segments = query->group_count ? (struct segments){1, total, NULL} : counting.page;
     if (!answer_allocate(answer, account, SLAB_PRIVATE) ||
@@ -98,4 +130,16 @@ bool unique_keys(const struct query *query, struct schedule *schedule, struct ac
     counting.answer = *answer;
     parallel_for(schedule->scheduler->threads, total, TUNE_CPU_GRAIN, write_counts, &counting);
     return true;
+}
+
+void unique_describe(const struct query *query, struct answer *answer)
+{
+    answer->indexing = INDEXES_EACH_RESULT;
+    answer->has_inverse = query->wants_inverse;
+}
+
+bool unique_check(const struct query *query, struct error *error)
+{
+    return !query->wants_inverse || (query->limit == NO_LIMIT && !query->offset) ||
+           error_option(error, "inverse needs every distinct key, so it takes no limit or offset");
 }

@@ -40,10 +40,8 @@ static bool check_route(struct request *request, const struct headers *headers, 
                                   ? "the bearer token is not this daemon's"
                                   : "this daemon needs the header Authorization: Bearer TOKEN");
     if (request->route == ROUTE_UNKNOWN)
-        return request_refuse(request, ERROR_ROUTE,
-                              "there is no route %s; jobs go to /v1/argsort, /v1/sort, /v1/rank, "
-                              "/v1/unique and /v1/quantile",
-                              quote(text_of(path)).text);
+        return request_refuse(request, ERROR_ROUTE, "there is no route %s; jobs go to %s",
+                              quote(text_of(path)).text, operation_list("/v1/").text);
     if (job && admin)
         return request_refuse(request, ERROR_ROUTE,
                               "this is the admin listener; jobs go to the address of --listen");

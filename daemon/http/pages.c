@@ -53,7 +53,10 @@ static enum MHD_Result reply_info(struct request *request)
     cJSON_AddStringToObject(cpu, "instructions",
                             instruction_names[server->context.cpu.instructions]);
     cJSON_AddNumberToObject(cpu, "threads", (double)server->config.threads);
-    cJSON *names = cJSON_AddArrayToObject(info, "dtypes");
+    cJSON *names = cJSON_AddArrayToObject(info, "operations");
+    for (size_t i = 0; i < OPERATIONS; i++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(operations[i].name));
+    names = cJSON_AddArrayToObject(info, "dtypes");
     for (enum dtype dtype = 0; dtype <= DTYPE_STRING; dtype++)
         cJSON_AddItemToArray(names, cJSON_CreateString(dtypes[dtype].name));
     cJSON_AddStringToObject(info, "icu", collator_version().text);

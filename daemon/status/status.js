@@ -4,7 +4,7 @@ import { BYTES, COUNT, Chart, MICROSECONDS, element } from "./charts.js";
 
 const POLL_MILLISECONDS = 1000, PATIENCE_MILLISECONDS = 5000, MOST_SHOWN = 100_000;
 const STAGES = ["upload", "queue", "decode", "sort", "encode", "download"];
-const JOB_ROUTES = "/v1/(argsort|sort|rank|unique|quantile)";
+const JOB_ROUTES = "/v1/(?!info)[a-z]+";
 const REFUSALS = {
   "busy (503)": "503",
   "too large (413)": "413",
@@ -119,6 +119,11 @@ function showFacts({ version, engine, device, no_device: why, cpu, limits }, now
     .flatMap(([name, value]) => [element("dt", name), element("dd", value)]));
 }
 
+function showRoutes({ operations }) {
+  const menu = byId("route");
+  menu.append(...operations.slice(menu.length).map((name) => element("option", `/v1/${name}`)));
+}
+
 function showHealth(trouble) {
   byId("health").textContent = trouble ?? "ready";
   byId("health").classList.toggle("good", !trouble);
@@ -130,6 +135,7 @@ async function refresh() {
   if (!byId("unlock").hidden) return showHealth(trouble);
   const info = await (await get("/v1/info")).json();
   const now = readMetrics(await (await get("/metrics")).text());
+  showRoutes(info);
   showFacts(info, now);
   showCharts(info, now);
   if (trouble) showHealth(trouble);

@@ -119,6 +119,33 @@ def test_distinct_rows_of_tables_and_lists(daemon):
     assert arrow_reply(daemon, "unique", pa.table({"k": rows})).to_pydict() == right
 
 
+@pytest.mark.parametrize("keep", ["first", "last"])
+@pytest.mark.parametrize("count, distinct", [(0, 1), (1, 1), (50, 1), (SIEVED, 9), (SIEVED, 10**6)])
+def test_the_inverse_in_every_format(daemon, count, distinct, keep):
+    keys, options = np.random.default_rng(0).integers(0, distinct, count), {"inverse": "true"}
+    right, options["keep"] = daemon.json("unique", keys.tolist(), keep=keep), keep
+    pairs = np.stack([right["indices"], right["counts"]], 1).ravel()
+    right["inverse"] = np.unique(keys, return_inverse=True)[1].tolist()
+    flat = np.append(pairs, right["inverse"]).astype("<u4")
+    assert daemon.json("unique", {"keys": keys.tolist(), "inverse": True}, keep=keep) == right
+    assert arrow_reply(daemon, "unique", pa.table({"k": keys}), **options).to_pylist() == [right]
+    assert_array_equal(daemon.npy("unique", keys, **options), flat, strict=True)
+    assert daemon.ok("unique", keys.tobytes(), RAW, dtype="int64", **options) == flat.tobytes()
+
+
+def test_the_inverse_counts_within_lists_and_across_groups(daemon):
+    rows, right = [[2, None, 2], None, [], [1]], [[0, 1, 0], None, [], [0]]
+    assert daemon.json("unique", rows, inverse=True)["inverse"] == right
+    got = arrow_reply(daemon, "unique", pa.table({"k": rows}), inverse=True)
+    assert got["inverse"].to_pylist() == right
+    frame = shops(3000)
+    got = arrow_reply(daemon, "unique", table_of(frame), group="city", by="price", inverse=True)
+    right = frame.groupby(["city", "price"], dropna=False).ngroup()
+    assert_array_equal(got["inverse"][0].values, right)
+    assert "no limit or offset" in daemon.post("unique", [1], inverse=True, limit=1).detail
+    assert daemon.post("rank", [1], inverse=True).detail == "inverse is only for /v1/unique"
+
+
 @pytest.mark.parametrize("groups, keys", [(1, 1), (1, 5000), (5000, 1), (50, 100), (7, 3)])
 def test_distinct_keys_where_a_column_needs_no_sorting(daemon, groups, keys):
     places = np.arange(5000)
