@@ -25,6 +25,31 @@ static struct {
     size_t oldest;
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+// A forked child would wait for ever for a lock that another thread held, be it the cache's or one
+// that ICU takes to open or close a collator. So those are taken within this, which a fork awaits.
+static pthread_rwlock_t fork_gate;
+
+static void close_gate(void)
+{
+    pthread_rwlock_wrlock(&fork_gate);
+}
+
+static void open_gate(void)
+{
+    pthread_rwlock_unlock(&fork_gate);
+}
+
+static void make_gate(void)
+{
+    fork_gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    make_gate();
+    pthread_atfork(close_gate, open_gate, make_gate);
+}
+
 static bool refuse_form(struct error *error)
 {
     return error_invalid(error, "is not a BCP 47 tag such as de or sv-SE");
@@ -117,6 +142,14 @@ static struct collator *find_kept(const char *tag)
     return found;
 }
 
+static void drop(struct collator *collator)
+{
+    if (!collator || --collator->references)
+        return;
+    ucol_close(collator->icu);
+    free(collator);
+}
+
 static void keep(struct collator *collator)
 {
     collator->references = 2; // the cache's and the caller's
@@ -125,22 +158,19 @@ static void keep(struct collator *collator)
     cache.kept[cache.oldest] = collator;
     cache.oldest = (cache.oldest + 1) % MAX_KEPT;
     pthread_mutex_unlock(&cache.lock);
-    collator_release(evicted);
+    drop(evicted);
 }
 
-struct collator *collator_hold(struct text tag, struct error *error)
+static struct collator *find_or_open(const char *tag, struct error *error)
 {
-    char folded[TAG_SIZE];
-    if (!fold_tag(tag, folded, error))
-        return NULL;
-    struct collator *collator = find_kept(folded);
+    struct collator *collator = find_kept(tag);
     if (collator)
         return collator;
     if (!(collator = calloc(1, sizeof *collator))) {
         error_out_of_memory(error);
         return NULL;
     }
-    memcpy(collator->tag, folded, tag.length);
+    memcpy(collator->tag, tag, strlen(tag));
     if (!open_icu(collator, error)) {
         free(collator);
         return NULL;
@@ -149,12 +179,22 @@ struct collator *collator_hold(struct text tag, struct error *error)
     return collator;
 }
 
+struct collator *collator_hold(struct text tag, struct error *error)
+{
+    char folded[TAG_SIZE];
+    if (!fold_tag(tag, folded, error))
+        return NULL;
+    pthread_rwlock_rdlock(&fork_gate);
+    struct collator *collator = find_or_open(folded, error);
+    pthread_rwlock_unlock(&fork_gate);
+    return collator;
+}
+
 void collator_release(struct collator *collator)
 {
-    if (!collator || --collator->references)
-        return;
-    ucol_close(collator->icu);
-    free(collator);
+    pthread_rwlock_rdlock(&fork_gate);
+    drop(collator);
+    pthread_rwlock_unlock(&fork_gate);
 }
 
 // `units` has room for twice the string's length.
