@@ -56,7 +56,7 @@ static bool give_buffers(const struct exporter *exporter, struct taken *taken, s
         return false;
     // One to spare, so that even an empty buffer has an address of its own.
     if (!(owned->memory = pool_take(exporter->account->pool, SLAB_PRIVATE, size + ALIGNMENT)))
-        return account_refuse(exporter->account, size);
+        return account_refuse_as_pool(exporter->account, size);
     owned->memory->next = NULL;
     char *at = buffer_data(owned->memory);
     for (size_t i = 0; i < own_count; i++) {

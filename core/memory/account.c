@@ -2,6 +2,7 @@
 
 #include "core/base/numbers.h"
 
+#include <errno.h>
 #include <string.h>
 
 bool account_could_hold(struct account *account, size_t size)
@@ -27,6 +28,16 @@ bool account_refuse(struct account *account, size_t size)
                      "try again shortly: other jobs have the memory budget");
 }
 
+bool account_refuse_as_pool(struct account *account, size_t size)
+{
+    if (errno != ENOMEM)
+        return account_refuse(account, size);
+    return error_set(account->error, ERROR_BUSY,
+                     "the system refused %zu MiB more memory: it has too little, or the process is "
+                     "at a limit on its address space or data (ulimit -v or -d)",
+                     divide_up(size, MIB));
+}
+
 static void *acquire(struct account *account, enum slab_kind kind, size_t size,
                      struct buffer *(*take)(struct pool *, enum slab_kind, size_t))
 {
@@ -38,7 +49,7 @@ static void *acquire(struct account *account, enum slab_kind kind, size_t size,
     }
     struct buffer *buffer = take(account->pool, kind, size);
     if (!buffer) {
-        account_refuse(account, size);
+        account_refuse_as_pool(account, size);
         return NULL;
     }
     buffer->next = account->buffers;

@@ -34,6 +34,9 @@ static inline size_t account_limit(size_t limit)
 // Refuses the job for want of `size` more bytes at this moment. Returns false.
 bool account_refuse(struct account *account, size_t size);
 
+// The same straight after pool_take has failed, with the cause that it gave.
+bool account_refuse_as_pool(struct account *account, size_t size);
+
 // Page-aligned memory with another job's bytes in it, or NULL with the error set.
 void *account_alloc(struct account *account, size_t size);
 void *account_alloc_zeroed(struct account *account, size_t size);

@@ -4,6 +4,7 @@
 #include "core/base/machine.h"
 #include "core/base/numbers.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -279,15 +280,26 @@ static bool fill(struct pool *pool, struct buffer *buffer, size_t filled,
     return true;
 }
 
+// Idle slabs count against the system's limits too.
+static struct pooled_slab *insist_on_slab(struct pool *pool, enum slab_kind kind, size_t capacity)
+{
+    struct pooled_slab *slab = create_slab(pool, kind, capacity);
+    if (slab)
+        return slab;
+    pool_trim(pool, 0);
+    return create_slab(pool, kind, capacity);
+}
+
 static struct buffer *take_from_slab(struct pool *pool, enum slab_kind kind, size_t capacity,
-                                     size_t filled)
+                                     size_t filled, bool *system_refused)
 {
     pthread_mutex_lock(&pool->lock);
     struct pooled_slab *slab = find_slab(pool, kind, capacity);
     if (!slab) {
         bool hopeless = pool->stats.charged + min_size(filled, capacity) > pool->limit;
         pthread_mutex_unlock(&pool->lock);
-        slab = hopeless ? NULL : create_slab(pool, kind, capacity);
+        slab = hopeless ? NULL : insist_on_slab(pool, kind, capacity);
+        *system_refused = !hopeless && !slab;
         if (!slab)
             return NULL;
         pthread_mutex_lock(&pool->lock);
@@ -385,16 +397,20 @@ static void mark_usable(const struct buffer *buffer, size_t size)
 
 static struct buffer *take(struct pool *pool, enum slab_kind kind, size_t size, size_t filled)
 {
+    errno = EAGAIN;
     if (size > pool->limit)
         return NULL;
+    bool system_refused = false;
     size_t capacity = pool_capacity(size);
     struct buffer *buffer = kind == SLAB_PRIVATE ? take_from_thread_cache(pool, capacity) : NULL;
     if (!buffer)
-        buffer = take_from_slab(pool, kind, capacity, filled);
+        buffer = take_from_slab(pool, kind, capacity, filled, &system_refused);
     if (!buffer && clear_thread_caches(pool))
-        buffer = take_from_slab(pool, kind, capacity, filled);
-    if (!buffer)
+        buffer = take_from_slab(pool, kind, capacity, filled, &system_refused);
+    if (!buffer) {
+        errno = system_refused ? ENOMEM : EAGAIN;
         return NULL;
+    }
     atomic_init(&buffer->references, 1);
     mark_usable(buffer, size);
     return buffer;

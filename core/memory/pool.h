@@ -22,7 +22,8 @@ void pool_destroy(struct pool *pool);
 // The capacity of a new buffer for `size` bytes.
 size_t pool_capacity(size_t size);
 
-// Gives one reference to a buffer that is not damaged, or NULL.
+// Gives one reference to a buffer that is not damaged, or NULL. Then errno is ENOMEM if the system
+// refused the memory, and EAGAIN if the pool's limit did.
 struct buffer *pool_take(struct pool *pool, enum slab_kind kind, size_t size);
 
 // Takes a buffer that is charged only as far as pool_fill has been told. What lies beyond that may
