@@ -366,3 +366,19 @@ async def call(keys: NDArray[np.float32], frame: pd.DataFrame, column: pl.Series
         cwd=tmp_path,
         check=True,
     )
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, pa.table, dict])
+def test_values_in_place_of_a_name_are_explained(client, make):
+    table = make({"a": [2, 1], "b": [1, 1]})
+    for given in pl.col("a"), pl.Series([2, 1]), pd.Series([2, 1]), np.array([2, 1]), [table["a"]]:
+        for options in {"by": given}, {"by": "a", "group": given}:
+            with pytest.raises(argsortd.DataError, match="first add them as a column"):
+                client.sort(table, **options)
+
+
+def test_a_polars_inverse_is_named_for_what_it_is(client):
+    frame = pl.DataFrame({"a": [2, 1, 2]})
+    for data, name in (frame, "inverse"), (frame["a"], "a"):
+        _, inverse = client.unique(data, return_inverse=True)
+        assert (inverse.name, inverse.to_list()) == (name, [1, 0, 1])

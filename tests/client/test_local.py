@@ -405,6 +405,92 @@ def test_ctrl_c_cancels_a_call_and_harms_nothing():
     """)
 
 
+def test_ctrl_c_cancels_a_call_on_a_few_long_strings():
+    run("""
+        from argsortd._local.library import load_library
+
+        loaded, codes = load_library(), []
+        run_table = loaded.c.run_table
+
+        def interrupted(*arguments):
+            time.sleep(0.1)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.1)
+            codes.append(run_table(*arguments) or loaded.failure().code)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        loaded.c.run_table = interrupted
+        try:
+            argsortd.sort(["é" * 30_000 + str(each) for each in range(500)], collate="de")
+        except KeyboardInterrupt:
+            codes.append("interrupted")
+        assert codes == ["cancelled", "interrupted"], codes
+    """)
+
+
+def test_a_child_that_is_forked_while_others_collate_can_collate():
+    """There are more tags than collators are kept, so the threads are forever opening them."""
+    run("""
+        import itertools, warnings
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        tags = "de sv da fi fr es it nl pl cs sk hu ro tr et lv lt is nb pt".split()
+
+        def collate():
+            for tag in itertools.cycle(tags):
+                argsortd.sort(["b", "a"], collate=tag)
+
+        argsortd.sort(["b", "a"], collate="de")
+        for _ in range(2):
+            threading.Thread(target=collate, daemon=True).start()
+        for _ in range(150):
+            if not os.fork():
+                signal.alarm(20)
+                os._exit(argsortd.sort(["B", "a"], collate="hr") != ["a", "B"])
+            assert os.wait()[1] == 0
+        os._exit(0)
+    """)
+
+
+def test_a_limit_on_the_address_space_is_named_and_idle_memory_yields_to_it():
+    run("""
+        import resource
+
+        client, many = argsortd.Client(engine="cpu"), np.zeros((2**13, 2**12), "u1")
+        client.argsort(many[: 2**12])  # leaves 64 MiB idle
+        size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 2**25, resource.RLIM_INFINITY))
+        client.argsort(many[: 2**12 + 2**10])
+        try:
+            sys.exit(f"it sorted {len(client.argsort(many))} rows")
+        except argsortd.Unavailable as error:
+            assert error.code == "busy" and "address space" in str(error), error
+    """)
+
+
+def test_only_a_daemons_refusal_speaks_of_http(cpu):
+    for client, is_due in (LOCAL, False), (argsortd.Client(cpu.url), True):
+        with pytest.raises(argsortd.RequestError) as caught:
+            client.sort([2, 1], order="up")
+        assert ("(HTTP 400)" in str(caught.value), caught.value.status) == (is_due, 400)
+
+
+@pytest.mark.parametrize(
+    "library, version, data",
+    [("pandas", "2.0.3", "pandas.Series([2, 1])"), ("pyarrow", "15.0.2", "duckdb.sql('select 1')")],
+)
+def test_a_library_that_is_too_old_is_named(library, version, data):
+    run(f"""
+        import duckdb, {library}
+
+        {library}.__version__ = "{version}"
+        try:
+            sys.exit(f"it sorted: {{argsortd.sort({data})}}")
+        except argsortd.DataError as error:
+            assert "{version}" in str(error) and "--upgrade {library}" in str(error), error
+    """)
+
+
 @pytest.mark.parametrize("engine", ["cpu", "vulkan"])
 def test_a_forked_child_sorts_and_has_its_own_copy_of_results(engine):
     run(f"""

@@ -117,7 +117,7 @@ def assert_taken(found, column, positions):
 
 @pytest.mark.parametrize("kind, values", TYPES, ids=[str(kind) for kind, _ in TYPES])
 def test_every_layout_is_taken_as_pyarrow_takes_it(rng, mover, kind, values):
-    for rows, chunks, count in (300, 1, ROWS), (ROWS, 2, 1), (ROWS, 25, ROWS):
+    for rows, chunks, count in (300, 1, ROWS), (300, 4, 99), (ROWS, 2, 1), (ROWS, 25, ROWS):
         column = column_of(rng, kind, values, rows, chunks)
         positions = rng.integers(0, rows, count)
         assert_taken(argsortd.take(column, positions), column, positions)
@@ -252,6 +252,32 @@ def test_the_device_takes_each_of_those_chunks():
     assert found.num_chunks == 2 == ON_DEVICE.info()["arrays_taken"] - before
     texts = [np.frombuffer(each.buffers()[2], "u1") for each in found.chunks]
     assert_array_equal(np.concatenate([each[width - 1 :: width] for each in texts]), positions + 97)
+
+
+def test_a_few_rows_are_taken_from_beyond_32_bit_offsets(mover):
+    texts = pa.array([each * 2**20 for each in "abcdefg"])
+    table = pa.table({"n": range(2100), "text": pa.chunked_array([texts] * 300)})
+    right = [each * 2**20 for each in "gfe"]
+    assert LOCAL.topk(table, 3, "n")["text"].to_pylist() == right
+    assert LOCAL.topk(table.to_pandas(types_mapper=pd.ArrowDtype), 3, "n")["text"].tolist() == right
+
+
+@pytest.mark.slow
+def test_a_few_rows_may_be_beyond_32_bit_offsets_themselves(mover):
+    column = pa.chunked_array([pa.array([each * 2**20 for each in "abcdefg"])] * 2)
+    found = argsortd.take(column, positions := np.arange(2100) * 5 % 14)
+    assert found.type == pa.string() and found.num_chunks > 1
+    lasts = [np.frombuffer(each.buffers()[2], "u1")[2**20 - 1 :: 2**20] for each in found.chunks]
+    assert_array_equal(np.concatenate(lasts), positions % 7 + 97)
+
+
+@pytest.mark.parametrize("count", [99, ROWS])
+def test_pandas_holds_every_layout(rng, count):
+    given = [column_of(rng, kind, values, 99, 3) for kind, values in TYPES]
+    frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, given))))
+    found = argsortd.take(frame, positions := rng.integers(0, 99, count))
+    for number, column in enumerate(given):
+        assert_taken(found[number].array.__arrow_array__(), column, positions)
 
 
 def test_an_ordered_dictionary_keeps_its_order(rng, mover):
@@ -407,6 +433,12 @@ def polars_frame():
         pair=pl.when(key > 9).then(pl.concat_arr(key, key + 1)),
         record=pl.when(key > 9).then(pl.struct(n=key.cast(pl.Date), word=word)),
     )
+    maps = pa.array([[("a", 1)], [], None], pa.map_(pa.string(), pa.int8())).take([*numbers % 3])
+    whole = whole.with_columns(
+        map=pl.Series(maps),
+        maps=pl.struct(pl.Series("map", maps)),
+        foreign=pl.col("key").ext.to(pl.Extension("test.foreign", pl.Int64)),
+    )
     return pl.concat([whole[30_001:], whole[:3], whole[3:30_001]], rechunk=False)
 
 
@@ -414,7 +446,8 @@ def test_polars_keeps_every_dtype(rng, mover, polars_frame):
     assert polars_frame.n_chunks() == 3
     positions = rng.integers(0, ROWS, ROWS)
     for given in polars_frame, polars_frame.rechunk():
-        assert_polars_equal(argsortd.take(given, positions), given[positions], check_exact=True)
+        for some in positions, positions[:99]:
+            assert_polars_equal(argsortd.take(given, some), given[some], check_exact=True)
     right = polars_frame.sort("key", maintain_order=True)
     assert_polars_equal(LOCAL.sort(polars_frame, "key"), right, check_exact=True)
     things = pl.Series("things", [dt.date.min, "a", 1] * ROWS, pl.Object)

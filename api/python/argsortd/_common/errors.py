@@ -19,7 +19,9 @@ class Error(Exception):
         self.code = code
 
     def __str__(self) -> str:
-        return f"{self.detail} (HTTP {self.status})" if self.status else self.detail
+        is_from_library = self.code and not self.request_id
+        has_reply = self.status and not is_from_library
+        return f"{self.detail} (HTTP {self.status})" if has_reply else self.detail
 
 
 class RequestError(Error):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .copying import Bytes, converted
 from .errors import DataError
+from .libraries import is_instance
 
 INDEX, SIGNED, FLOAT = np.dtype("<u4"), np.dtype("<i8"), np.dtype("<f8")
 PICKING_METHODS = ("lower", "higher", "nearest")
@@ -42,6 +43,11 @@ def labels_in(wanted: Any, known: list[Hashable]) -> list[Hashable]:
     """A tuple is several labels, unless a column has it as its one label."""
     labels = [wanted] if isinstance(wanted, tuple) and wanted in known else listed(wanted)
     for label in labels:
+        if not isinstance(label, Hashable) or is_instance(label, "polars", "Expr"):
+            raise DataError(
+                "keys and groups are chosen by a column's name, or a list of names, and not by "
+                f"this {type(label).__name__}; if it gives values, first add them as a column"
+            )
         if label not in known:
             raise KeyError(f"there is no column {label!r}; the columns are {known}")
         if known.count(label) > 1:

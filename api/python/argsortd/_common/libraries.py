@@ -1,8 +1,11 @@
 """Tells the objects of optional libraries, without importing any."""
 
+import re
 import sys
 from importlib.util import find_spec
 from typing import Any
+
+from .errors import DataError
 
 
 def is_instance(value: Any, library: str, *classes: str) -> bool:
@@ -12,3 +15,13 @@ def is_instance(value: Any, library: str, *classes: str) -> bool:
 
 def has_pyarrow() -> bool:
     return find_spec("pyarrow") is not None
+
+
+def require(library: str, oldest: tuple[int, int], purpose: str) -> None:
+    """Of a library that has been imported."""
+    version = sys.modules[library].__version__
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < oldest:
+        raise DataError(
+            f"{purpose} needs {library} {oldest[0]}.{oldest[1]} or later, and this is {version}; "
+            f"run `pip install --upgrade {library}`"
+        )

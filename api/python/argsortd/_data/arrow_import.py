@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._common.libraries import require
 from .._local.parts import Getter, capsule_address
 from .._local.structs import ArrowArrayStream, ArrowSchema
 
@@ -23,6 +24,7 @@ def metadata_of(capsule: Any) -> Any:
 def imported(data: Any) -> Any:
     if isinstance(data, (*TABLES, pa.Array, pa.ChunkedArray)):
         return data
+    require("pyarrow", (16, 0), f"reading a {type(data).__name__}")
     if not hasattr(data, "__arrow_c_stream__"):
         array = pa.array(data)
         return pa.record_batch(data) if pa.types.is_struct(array.type) else array

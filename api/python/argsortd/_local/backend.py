@@ -13,7 +13,7 @@ from .._common.copying import copy_into
 from .._common.job import BFLOAT16_BITS, INDEX, PLAIN_NAMES, Answer, Column, Job, integers_in
 from . import lists
 from .library import Held, Library, address_of, load_library, text_of
-from .parts import Buffers, Exported, Part, bits_of, described, part_of_numbers
+from .parts import Buffers, Exported, Part, bits_of, described, keys_worth, part_of_numbers
 from .structs import Array
 
 URL = "local:"
@@ -123,11 +123,7 @@ class LocalBackend:
             )
         held, table = Held(self.library), described(parts, list(map(text_of, columns)))
         of_lists = len(parts) == 1 and parts[0].schema.format.startswith(b"+")
-        keys = (
-            tuning.INTERRUPTIBLE_FROM
-            if of_lists
-            else tuning.KEYS_A_CELL * len(parts) * len(columns[by[0]])
-        )
+        keys = max(tuning.KEYS_A_CELL * len(parts) * len(columns[by[0]]), keys_worth(parts))
         self.run(self.library.c.run_table, job, keys, None, table, len(parts), byref(held.pointer))
         answer = answer_of(job, held)
         if job.operation == "quantile" and not (of_lists or job.options.get("group")):

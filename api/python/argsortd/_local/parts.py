@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._common import tuning
 from .._common.errors import DataError
-from .._common.libraries import is_instance
+from .._common.libraries import is_instance, require
 from .library import address_of
 from .structs import ArrowArray, ArrowArrayStream, ArrowSchema, Chunked
 
@@ -19,6 +20,7 @@ FORMATS = {
     np.dtype(dtype): bytes([letter])
     for dtype, letter in zip("bhiqBHIQefd?", b"csilCSILefgb", strict=True)
 }
+OLDEST = {"pyarrow": (16, 0), "polars": (1, 34)}
 NEVER_CALLED = 1  # a release callback must be set, and the library calls none that it is given
 CAPSULE_NAMES = (b"arrow_schema", b"arrow_array")  # a capsule keeps only a pointer to its name
 
@@ -43,6 +45,7 @@ class Part:
     schema: ArrowSchema
     chunks: Any
     count = 1
+    nbytes: int
     output: int | None = None
 
     def describe(self, name: bytes) -> Chunked:
@@ -56,6 +59,7 @@ class Buffers(Part):
 
     def __init__(self, arrow_format: bytes, length: int, buffers: Sequence[NDArray[Any] | None]):
         self.buffers = buffers
+        self.nbytes = sum(each.nbytes for each in buffers if each is not None)
         self.addresses = (c_void_p * 3)(
             *(None if each is None else address_of(each) for each in buffers)
         )
@@ -90,12 +94,18 @@ class Exported(Part):
             import pyarrow as pa
 
             column = pa.chunked_array([column])
+        if not hasattr(column, "__arrow_c_stream__"):
+            library = "polars" if is_instance(column, "polars", "Series") else "pyarrow"
+            require(library, OLDEST[library], "sorting Arrow columns in this process")
         self.column, self.capsule = column, column.__arrow_c_stream__(None)
         self.stream = ArrowArrayStream.from_address(
             capsule_address(self.capsule, b"arrow_array_stream")
         )
         self.fetch(self.stream.get_schema, self.schema)
-        most = column.num_chunks if hasattr(column, "num_chunks") else column.n_chunks()
+        if hasattr(column, "num_chunks"):
+            most, self.nbytes = column.num_chunks, column.get_total_buffer_size()
+        else:
+            most, self.nbytes = column.n_chunks(), column.estimated_size()
         self.chunks = (ArrowArray * most)()
         for chunk in self.chunks:
             if not self.fetch(self.stream.get_next, chunk):
@@ -133,6 +143,11 @@ class Exported(Part):
         release(self.schema)
         for number in range(self.count):
             release(self.chunks[number])
+
+
+def keys_worth(parts: Sequence[Part]) -> int:
+    """How many plain keys take as long as these columns' bytes, however few their rows."""
+    return sum(part.nbytes for part in parts) // tuning.BYTES_A_KEY
 
 
 def described(parts: Sequence[Part], names: Sequence[bytes]) -> Any:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..._common.job import Job
-from ..._common.libraries import has_pyarrow
+from ..._common.libraries import has_pyarrow, require
 from .key import Key, Measure, levels_of
 from .numpy_keys import key_of_array
 from .times import measure_of_numpy
 from .values import key_of_values
+
+require("pandas", (2, 1), "sorting pandas' data")
 
 MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 

@@ -76,6 +76,10 @@ class Polars(Kind):
         label = "ranks" if job.operation == "rank" else "indices"
         return series.alias(label if isinstance(self.data, pl.DataFrame) else self.data.name)
 
+    def inverse(self, answer: Answer) -> Any:
+        places = self.indices(answer)
+        return places.alias("inverse") if isinstance(self.data, pl.DataFrame) else places
+
     def ranks(self, answer: Answer) -> Any:
         return self.wrap(answer.values, answer)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+OVERFLOWS = (pa.ArrowInvalid, pa.ArrowCapacityError)  # of offsets, or of run ends or codes
 PLAIN_TYPES = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 
 
@@ -48,23 +49,42 @@ def take_by_children(column: Any, positions: NDArray[Any]) -> Any:
     return take_lists(column, positions, nulls)
 
 
+def take_chunk_by_chunk(column: Any, positions: NDArray[Any]) -> list[Any]:
+    """Joins only what it takes, and halves that until 32-bit offsets can reach it all."""
+    starts = np.cumsum([0, *map(len, column.chunks)])
+    order = np.argsort(positions)
+    owned = np.split(positions[order], positions[order].searchsorted(starts[1:-1]))
+    try:
+        triples = zip(column.chunks, owned, starts, strict=False)
+        pieces = [take(chunk, own - start) for chunk, own, start in triples if len(own)]
+        return [take(pa.concat_arrays(pieces), np.argsort(order))] if pieces else []
+    except OVERFLOWS:
+        if len(positions) < 2:
+            raise
+    halves = np.array_split(positions, 2)
+    return [chunk for half in halves for chunk in take_chunk_by_chunk(column, half)]
+
+
 def take(data: Any, positions: Any) -> Any:
-    with suppress(pa.ArrowNotImplementedError):
+    is_table = isinstance(data, (pa.Table, pa.RecordBatch))
+    with suppress(pa.ArrowNotImplementedError, *(() if isinstance(data, pa.Array) else OVERFLOWS)):
         return data.take(positions)
-    if isinstance(data, (pa.Table, pa.RecordBatch)):
+    if is_table:
         columns = [take(column, positions) for column in data.columns]
         return type(data).from_arrays(columns, schema=data.schema)
+    positions = np.asarray(positions, np.int64)
+    if isinstance(data, pa.ChunkedArray):
+        return pa.chunked_array(take_chunk_by_chunk(data, positions), data.type)
     if plain := PLAIN_TYPES.get(str(data.type)):
         return data.cast(plain).take(positions).cast(data.type)
-    if isinstance(data, pa.ChunkedArray):
-        whole = pa.concat_arrays(data.chunks or [pa.nulls(0, data.type)])
-        return pa.chunked_array([take(whole, positions)])
-    return take_by_children(data, np.asarray(positions, np.int64))
+    return take_by_children(data, positions)
 
 
 def in_one_chunk(column: Any) -> Any:
-    """Unless its strings are beyond 32-bit offsets."""
-    return pa.table([column], [""]).combine_chunks()[0] if column.num_chunks > 1 else column
+    """Unless it is beyond 32-bit offsets."""
+    with suppress(*OVERFLOWS):
+        return pa.table([column], [""]).combine_chunks()[0] if column.num_chunks > 1 else column
+    return column
 
 
 def joined(columns: list[Any]) -> Any:

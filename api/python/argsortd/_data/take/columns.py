@@ -15,9 +15,14 @@ from ..._common.errors import DataError
 from ..._common.libraries import is_instance
 from ..._common.threads import threads
 from ..._local.library import Held, Library, address_of, usable_library
-from ..._local.parts import Buffers, Exported, Part, described
+from ..._local.parts import Buffers, Exported, Part, described, keys_worth
 
 Positions = NDArray[np.uint32]
+
+PLAIN_IN_POLARS = {
+    *(f"{family}{bits}" for family in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)),
+    *("Decimal", "Date", "Time", "Datetime", "Duration", "String", "Binary", "Boolean"),
+}
 
 
 def cores() -> int:
@@ -30,13 +35,11 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def is_plain_polars(dtype: Any) -> bool:
-    """Whether it comes back from Arrow as it went."""
-    if dtype.is_nested():
-        inner = [each.dtype for each in dtype.fields] if hasattr(dtype, "fields") else [dtype.inner]
-        return bool(inner) and all(map(is_plain_polars, inner))
-    return bool(
-        dtype.is_numeric() or dtype.is_temporal() or str(dtype) in ("String", "Binary", "Boolean")
-    )
+    """Whether it is known to come back from Arrow as it went."""
+    name = type(dtype).__name__
+    if name == "Struct":
+        return bool(dtype.fields) and all(is_plain_polars(each.dtype) for each in dtype.fields)
+    return is_plain_polars(dtype.inner) if name in ("List", "Array") else name in PLAIN_IN_POLARS
 
 
 class Work:
@@ -74,7 +77,7 @@ class Work:
             output[within] = row[self.positions[within]]
 
     def add_exported(self, column: Any) -> Callable[[], Any] | None:
-        if not (self.library and hasattr(column, "__arrow_c_stream__")):
+        if not self.library:
             return None
         try:
             part, number = Exported(column), len(self.parts)
@@ -116,8 +119,9 @@ class Work:
     def add_pyarrow(self, column: Any) -> Callable[[], Any]:
         from . import arrow
 
+        prepare = arrow.in_one_chunk if len(self.slices) > 1 else lambda whole: whole
         return self.add_exported(column) or self.add_sliced(
-            column, arrow.in_one_chunk, arrow.take, arrow.joined
+            column, prepare, arrow.take, arrow.joined
         )
 
     def add_other(self, take: Callable[[Positions], Any]) -> Callable[[], Any]:
@@ -145,8 +149,9 @@ class Work:
         count = len(self.parts)
         table = described(self.parts, [b"%d" % number for number in range(count)])
         rows = address_of(self.positions), len(self.positions), byref(self.held.pointer)
-        fields, cells = (("engine", self.engine),), count * len(self.positions)
-        library.run(library.c.take, "take", fields, cells, None, table, count, *rows)
+        fields = (("engine", self.engine),)
+        keys = max(count * len(self.positions), keys_worth(self.parts))
+        library.run(library.c.take, "take", fields, keys, None, table, count, *rows)
 
     def run(self) -> None:
         if self.library and self.parts:

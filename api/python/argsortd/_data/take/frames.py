@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._common import tuning
 from ..._common.copying import copy_into
+from ..._common.libraries import is_instance
 from .columns import Positions, empty, take_columns
 
 
@@ -22,10 +23,9 @@ def take_pyarrow(data: Any, positions: Positions, engine: str) -> Any:
     is_chunked, is_table = isinstance(data, (pa.Table, pa.ChunkedArray)), hasattr(data, "schema")
     columns = data.columns if is_table else [data]
     # pyarrow joins a column's chunks to take even one row.
-    is_in_pieces = (
-        is_chunked
-        and len(data) >= tuning.TAKE_FROM
-        and any(each.num_chunks > 1 for each in columns)
+    is_in_pieces = is_chunked and any(
+        each.num_chunks > 1 and each.get_total_buffer_size() >= tuning.JOINED_BELOW
+        for each in columns
     )
     if not (is_in_pieces and len(positions)) and not is_worth_threads(data, positions):
         return arrow.take(data, positions)
@@ -103,8 +103,12 @@ def take_pandas(data: Any, positions: Positions, engine: str) -> Any:
     """A frame is taken block by block, as only then is the result as consolidated as it was."""
     import pandas as pd
 
-    if not is_worth_threads(data, positions) or not hasattr(pd.DataFrame, "_constructor_from_mgr"):
-        return data.take(positions)
+    if not is_worth_threads(data, positions):
+        try:
+            return data.take(positions)
+        except Exception as cause:  # pyarrow cannot take views, or beyond 32-bit offsets
+            if not is_instance(cause, "pyarrow", "ArrowException"):
+                raise
     if isinstance(data, pd.Index):
         return take_with_index([], data, positions, engine)[1]
     if not isinstance(data, (pd.DataFrame, pd.Series)):
