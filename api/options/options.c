@@ -44,6 +44,8 @@ static const struct rule {
     [OPTION_GROUP] = {"group", .kind = VALUE_COLUMN},
     [OPTION_LIMIT] = {"limit", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT, INTO(limit)},
     [OPTION_OFFSET] = {"offset", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT, INTO(offset)},
+    [OPTION_CLUSTER] = {"cluster", .kind = VALUE_NUMBER, .least = 1, .needs = TAKES_CLUSTER,
+                        INTO(block_rows)},
     [OPTION_TIES] = {"ties", WORDS(tie_rules), .needs = TAKES_TIES, INTO(ties)},
     [OPTION_MISSING] = {"missing", WORDS(missing_rules), .needs = TAKES_TIES, INTO(keeps_missing)},
     [OPTION_SCALE] = {"scale", WORDS(scales), .needs = TAKES_TIES, INTO(scale)},

@@ -27,6 +27,7 @@ struct query {
     size_t limit;
     size_t offset; // results that are skipped before the limit counts
     enum ties ties;
+    size_t block_rows;  // of a clustered order; 0 for a sorted one
     bool keeps_missing; // a row with a NaN or null key gets no rank
     enum scale scale;
     bool keeps_last; // of the rows that tie, rather than the first
@@ -37,6 +38,13 @@ struct query {
     bool picks_keys;    // quantiles have the key's dtype, and not float64, as times always do
     struct text source; // a block that most of the columns' buffers lie in, if there is one
 };
+
+// One key or one block is simply sorted.
+static inline bool query_clusters(const struct query *query)
+{
+    return query->block_rows && query->column_count > query->group_count + 1 &&
+           query->segments.length > query->block_rows;
+}
 
 // With columns of its own, and room for one more.
 static inline bool query_copy(struct query *copy, const struct query *query,

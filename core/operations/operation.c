@@ -3,10 +3,11 @@
 #include <stdio.h>
 
 const struct operation operations[OPERATIONS] = {
-    [OPERATION_ARGSORT] = {"argsort", "indices", TAKES_ORDER | TAKES_LIMIT, .primitive = true,
-                           .perform = page_indices},
-    [OPERATION_SORT] = {"sort", "keys", TAKES_ORDER | TAKES_LIMIT, .primitive = true,
-                        .returns_keys = true, .describe = page_describe_keys, .perform = page_keys},
+    [OPERATION_ARGSORT] = {"argsort", "indices", TAKES_ORDER | TAKES_LIMIT | TAKES_CLUSTER,
+                           .primitive = true, .check = page_check, .perform = page_indices},
+    [OPERATION_SORT] = {"sort", "keys", TAKES_ORDER | TAKES_LIMIT | TAKES_CLUSTER,
+                        .primitive = true, .returns_keys = true, .check = page_check,
+                        .describe = page_describe_keys, .perform = page_keys},
     [OPERATION_RANK] = {"rank", "ranks", TAKES_ORDER | TAKES_TIES, .describe = rank_describe,
                         .perform = rank_keys},
     [OPERATION_UNIQUE] = {"unique", "counts", TAKES_ORDER | TAKES_LIMIT | TAKES_KEEP,

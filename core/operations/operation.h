@@ -13,6 +13,7 @@ enum {
     TAKES_TIES = 1 << 2,
     TAKES_QUANTILES = 1 << 3,
     TAKES_KEEP = 1 << 4,
+    TAKES_CLUSTER = 1 << 5,
 };
 
 // Fails unless the query suits it, beyond what all operations need.
@@ -22,7 +23,7 @@ typedef void operation_describer(const struct query *query, struct answer *answe
 typedef bool operation_performer(const struct query *query, struct schedule *schedule,
                                  struct account *account, struct answer *answer);
 
-operation_checker unique_check, quantile_check;
+operation_checker page_check, unique_check, quantile_check;
 operation_describer page_describe_keys, rank_describe, unique_describe, quantile_describe;
 operation_performer page_indices, page_keys, rank_keys, unique_keys, quantile_keys;
 

@@ -1,6 +1,7 @@
 // Indices and keys, from an offset on.
 #include "core/base/numbers.h"
 #include "core/base/tuning.h"
+#include "core/operations/cluster.h"
 #include "core/operations/operation.h"
 #include "core/shortcuts/sample_select.h"
 #include "core/shortcuts/shortcuts.h"
@@ -115,10 +116,22 @@ static bool find_page(struct paging paging, struct schedule *schedule, struct ac
     return true;
 }
 
+static bool cluster_indices(struct paging paging, struct schedule *schedule,
+                            struct account *account, struct answer *answer)
+{
+    if (!sort_through_page(&paging, schedule, account))
+        return false;
+    answer->values = (void *)paging.order;
+    answer->segments = paging.query->segments;
+    return cluster_rows(paging.query, paging.segments, schedule, account, answer);
+}
+
 bool page_indices(const struct query *query, struct schedule *schedule, struct account *account,
                   struct answer *answer)
 {
     struct paging paging = {.query = query};
+    if (query_clusters(query))
+        return cluster_indices(paging, schedule, account, answer);
     if (!select_page(&paging, schedule, account))
         return false;
     if (paging.order || query->offset)
@@ -137,4 +150,10 @@ bool page_keys(const struct query *query, struct schedule *schedule, struct acco
 void page_describe_keys(const struct query *query, struct answer *answer)
 {
     answer->dtype = query->columns[0].dtype;
+}
+
+bool page_check(const struct query *query, struct error *error)
+{
+    return !query->block_rows || (query->limit == NO_LIMIT && !query->offset) ||
+           error_option(error, "cluster arranges every row, so it takes no limit or offset");
 }

@@ -37,7 +37,7 @@ int64_t table_estimate(const struct query *query)
            collation_estimate(query);
 }
 
-// Its order and heads, and a round's positions, words and results.
+// Its order and heads, and a round's positions, words and results. Clustering needs no more.
 size_t table_bytes_a_row(const struct query *query)
 {
     const struct column *first = query->columns;

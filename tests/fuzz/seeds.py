@@ -75,6 +75,8 @@ def arrow_seeds():
             pa.table({"a": pa.concat_arrays([first[4:], first[:4]]), "b": second}).to_batches(5)
         )
         yield "by=a&by=b&order=desc&order=asc&nulls=first", body
+        yield "by=a&by=b&cluster=2", body
+        yield "by=b&inverse=true", body
         yield "group=a&by=b&limit=1", body
         yield "group=a&by=b&offset=1", body
         yield "group=a&by=b&q=0.5", body
@@ -119,7 +121,7 @@ for target, seeds in {
     folder = Path(sys.argv[1], target)
     folder.mkdir(parents=True, exist_ok=True)
     for number, (query, body) in enumerate(seeds):
-        for route in range(3):
+        for route in range(4):
             (folder / f"seed-{number}-{route}").write_bytes(
                 bytes([route]) + f"{query}\n".encode() + body
             )

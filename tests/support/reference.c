@@ -20,6 +20,7 @@ struct reference {
     const struct job *job;
     struct value *values; // for each column in turn
     size_t size;
+    size_t first; // the column that is compared first, before all of them in turn
 };
 
 static enum band band_of(struct order order, const struct value *value)
@@ -29,27 +30,47 @@ static enum band band_of(struct order order, const struct value *value)
     return !isnan(value->number) ? VALUE : order.nan_first ? NAN_FIRST : NAN_LAST;
 }
 
+static int compare_cells(const struct reference *reference, size_t column, size_t a, size_t b)
+{
+    struct order order = reference->job->query.columns[column].order;
+    const struct value *values = reference->values + column * reference->size;
+    enum band band = band_of(order, &values[a]);
+    int sign = (int)band - (int)band_of(order, &values[b]);
+    return sign || band != VALUE
+               ? sign
+               : value_compare(&values[a], &values[b]) * (order.descending ? -1 : 1);
+}
+
 static int compare_rows(const struct reference *reference, size_t columns, size_t a, size_t b)
 {
-    for (size_t c = 0; c < columns; c++) {
-        struct order order = reference->job->query.columns[c].order;
-        const struct value *values = reference->values + c * reference->size;
-        enum band band = band_of(order, &values[a]);
-        int sign = (int)band - (int)band_of(order, &values[b]);
-        if (!sign && band == VALUE)
-            sign = value_compare(&values[a], &values[b]) * (order.descending ? -1 : 1);
-        if (sign)
-            return sign;
-    }
-    return 0;
+    int sign = 0;
+    for (size_t column = 0; !sign && column < columns; column++)
+        sign = compare_cells(reference, column, a, b);
+    return sign;
 }
 
 static int compare_positions(const void *first, const void *second, void *context)
 {
     const struct reference *reference = context;
     uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    int sign = compare_rows(reference, reference->job->query.column_count, a, b);
+    int sign = reference->first ? compare_cells(reference, reference->first, a, b) : 0;
+    sign = sign ? sign : compare_rows(reference, reference->job->query.column_count, a, b);
     return sign ? sign : (a > b) - (a < b);
+}
+
+static void cluster(struct reference reference, size_t key, uint32_t *order, size_t count)
+{
+    const struct query *query = &reference.job->query;
+    size_t left = query->column_count - key, block = query->block_rows, slabs = 1;
+    size_t blocks = (count + block - 1) / block;
+    reference.first = left ? key : 0;
+    qsort_r(order, count, sizeof *order, compare_positions, &reference);
+    while (left && pow((double)slabs, (double)left) < (double)blocks)
+        slabs++;
+    for (size_t slab = 0; left && slab < slabs; slab++) {
+        size_t begin = slab * blocks / slabs * block, end = (slab + 1) * blocks / slabs * block;
+        cluster(reference, key + 1, order + begin, (end < count ? end : count) - begin);
+    }
 }
 
 // The end of the run from `begin` that ties in the first `columns`.
@@ -116,6 +137,8 @@ static size_t write_results(struct reference *reference, uint32_t *order, char *
                                           (uint32_t *)(results + written * size));
                 continue;
             }
+            if (job->query.block_rows)
+                cluster(*reference, job->query.group_count, order + begin, end - begin);
             for (size_t i = begin + job->query.offset;
                  i < end && i - begin - job->query.offset < job->query.limit; i++) {
                 uint32_t index = order[i] - (uint32_t)start;
@@ -135,7 +158,7 @@ struct expectation reference_expect(const struct job *job)
     const struct query *query = &job->query;
     size_t total = segments_total(&query->segments), size = result_size(job);
     struct reference reference = {
-        job, calloc(total * query->column_count + 1, sizeof(struct value)), total};
+        job, calloc(total * query->column_count + 1, sizeof(struct value)), total, 0};
     uint32_t *order = calloc(total + 1, sizeof *order);
     struct expectation expectation = {calloc(total + 1, size), 0, size, false};
     for (size_t i = 0; i < total; i++) {

@@ -16,6 +16,24 @@ static void check_some_operation(struct job *job)
     job_close(job);
 }
 
+START_TEST(clusters)
+{
+    random_seed((uint64_t)_i);
+    for (size_t i = 0; i < (_i ? 10 : 1); i++) {
+        size_t size = _i ? random_below((size_t)1 << random_below(11)) : 40000;
+        struct job job;
+        rig_job(&job, 2 + random_below(3));
+        job.query.segments = (struct segments){1, size, NULL};
+        job.query.group_count = random_below(3) == 0;
+        job.query.block_rows = 1 + random_below(1 + (size >> (1 + random_below(8))));
+        for (size_t c = 0; c < job.query.column_count; c++)
+            job.query.columns[c] = make_column(&job, size);
+        job_check(&job);
+        job_close(&job);
+    }
+}
+END_TEST
+
 static void check_table(size_t size)
 {
     struct job job;
@@ -183,6 +201,7 @@ END_TEST
 void add_table_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, small_tables, 0, 20);
+    tcase_add_loop_test(tests, clusters, 0, 6);
     tcase_add_loop_test(tests, tables_that_span_grains, 0, 10);
     tcase_add_loop_test(tests, ranges_at_the_edges_of_words, 0, 4);
     tcase_add_test(tests, narrow_columns_take_one_round);
