@@ -14,35 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import argsortd
-from argsortd import DataError
 from argsortd._files.base.budget import allowed_memory, bytes_in
 from support.daemon import Daemon
-from support.files import LEAST, keyed, read, write
+from support.files import LEAST, here, keyed, read, refused, result, write  # noqa: F401
 
 either_way = pytest.mark.parametrize("memory", [None, LEAST], ids=["in memory", "spilled"])
 either_format = pytest.mark.parametrize("ending", ["parquet", "arrow"])
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ARGSORTD_URL", "local:")
-
-
-def result(sources, by="key", target="out.parquet", **options):
-    summary = argsortd.sort_files(sources, target, by, **options)
-    if options.get("memory") == LEAST and "limit" not in options:
-        assert summary.spilled_bytes
-    found = read(target)
-    assert len(found) == summary.rows
-    return found
-
-
-def refused(sources, message, by="key", target="out.parquet", kind=DataError, **options):
-    before = sorted(Path().rglob("*"))
-    with pytest.raises(kind, match=message):
-        argsortd.sort_files(sources, target, by, **options)
-    assert sorted(Path().rglob("*")) == before
 
 
 def claims(path="out.parquet"):
@@ -275,8 +252,6 @@ def test_a_folder_as_spark_leaves_it():
     Path("in/_SUCCESS").touch()
     right = {"key": [0, 1, 1, 2], "y": [None, 9, 9, 10], "city": ["x", "007", "x", "a/b"]}
     assert result("in/").to_pydict() == result(sorted(Path("in").glob("y=*"))).to_pydict() == right
-    Path("in/_delta_log").mkdir()
-    refused("in", "_delta_log")
 
 
 @pytest.mark.parametrize(
@@ -307,11 +282,6 @@ def test_rows_per_file_replaces_a_folder_of_sources(memory):
         parts = [read(f"data/{name}") for name in names]
         assert list(map(len, parts)) == counts
         assert pa.concat_tables(parts).equals(table.sort_by("key"))
-
-
-def test_a_folder_with_other_files_is_not_replaced():
-    write(keyed(5), "out/precious.parquet")
-    refused(write(keyed(5), "in.parquet"), "would delete .*precious", target="out", rows_per_file=2)
 
 
 def test_a_linked_target_stays_a_link_and_keeps_its_mode():

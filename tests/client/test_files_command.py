@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 from support.daemon import ROOT
-from support.files import LEAST, keyed, read, write
+from support.files import LEAST, contents, here, keyed, read, write  # noqa: F401
 
 COMMAND = [sys.executable, "-m", "argsortd.files"]
 OVERHEAD = 200  # MiB, as docs/files.md says
@@ -26,19 +26,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)
 """
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ARGSORTD_URL", "local:")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "api/python"))
-
-
 def run(words, before=()):
     return subprocess.run([*before, *COMMAND, *words.split(" ")], capture_output=True, text=True)
-
-
-def contents():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
 def test_it_sorts_quietly():
@@ -69,7 +58,7 @@ def test_a_mistake_is_one_line():
     "words, named",
     [
         ("-o t.parquet", "t.parquet"),
-        ("-o folder.arrow --rows-per-file 50000", "folder.arrow"),
+        ("-o folder.arrow --rows-per-file 50000 --overwrite", "folder.arrow"),
         (f"-o t.parquet --memory {LEAST} --temp-dir spill", "spill"),
     ],
 )

@@ -5,6 +5,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
+
+import argsortd
+from support.daemon import ROOT
 
 LEAST = "8MiB"
 NOTES = pa.array([f"{each:060}" for each in range(100)])
@@ -39,3 +43,31 @@ def read(path, **options):
     if Path(path).suffix == ".parquet":
         return pq.read_table(path, **options)
     return pa.ipc.open_file(pa.OSFile(str(path))).read_all()
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ARGSORTD_URL", "local:")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "api/python"))
+
+
+def contents(hidden=True):
+    paths = (each for each in Path().rglob("*") if hidden or ".argsortd-" not in str(each))
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def result(sources, by="key", target="out.parquet", **options):
+    summary = argsortd.sort_files(sources, target, by, **options)
+    if options.get("memory") == LEAST and "limit" not in options:
+        assert summary.spilled_bytes
+    found = read(target)
+    assert len(found) == summary.rows
+    return found
+
+
+def refused(sources, message, by="key", target="out.parquet", kind=argsortd.DataError, **options):
+    before = contents()
+    with pytest.raises(kind, match=message):
+        argsortd.sort_files(sources, target, by, **options)
+    assert contents() == before

@@ -32,6 +32,7 @@ def sort_files(
     memory: int | str | None = None,
     temp_dir: AnyPath | None = None,
     rows_per_file: int | None = None,
+    overwrite: bool = False,
     progress: bool = False,
     client: Client | None = None,
 ) -> Summary:
@@ -65,6 +66,7 @@ def sort_files(
             limit=limit,
             temp_dir=None if temp_dir is None else Path(temp_dir),
             rows_per_file=rows_per_file,
+            overwrite=overwrite,
             shows_progress=progress,
         )
     )

@@ -43,6 +43,7 @@ def parser() -> argparse.ArgumentParser:
     add("--memory", metavar="SIZE", help="such as 2GB or 512MiB; default: half of what is allowed")
     add("--temp-dir", metavar="DIR", help="where to spill; default: beside the target")
     add("--rows-per-file", type=int, metavar="N", help="make the target a folder of such files")
+    add("--overwrite", action="store_true", help="delete what a folder target holds")
     add("--version", action="version", version=f"%(prog)s {__version__}")
     return made
 

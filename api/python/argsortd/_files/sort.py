@@ -13,13 +13,16 @@ from .._common.job import Job
 from .base.allocators import Allocators
 from .base.budget import Budget
 from .base.naming import naming
+from .base.paths import real
 from .base.pipeline import Workers
 from .base.sizes import table_sizes
 from .progress import Progress
+from .read.listing import list_files
 from .read.sources import Sources
 from .sorter import Sorter
 from .spill import Spill
 from .write.target import Target
+from .write.workshop import clear_abandoned
 
 
 class Runs:
@@ -85,18 +88,20 @@ def sort(
     limit: int | None,
     temp_dir: Path | None,
     rows_per_file: int | None,
+    overwrite: bool,
     shows_progress: bool,
 ) -> tuple[int, int]:
     """Gives the rows that it wrote, and the bytes that it spilled."""
     with ExitStack() as stack:
         progress = stack.enter_context(closing(Progress(shows_progress)))
         allocators = stack.enter_context(closing(Allocators(budget)))
-        sources = Sources(paths, budget)
+        clear_abandoned(real(target_path))
+        sources = Sources(list_files(paths, target_path), budget)
         sorter = Sorter(job, sources, allocators)
         rows = sources.rows if limit is None else min(limit, sources.rows)
         limit = rows if rows < sources.rows else None
         target = stack.enter_context(
-            closing(Target(target_path, rows_per_file, sources, sorter.order))
+            closing(Target(target_path, rows_per_file, sources, sorter.order, overwrite))
         )
         folder = temp_dir or target.staged.folder
         with naming(folder, "it cannot be spilled to"):  # the file has no name, so nothing is left

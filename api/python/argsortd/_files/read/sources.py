@@ -10,12 +10,13 @@ import pyarrow as pa
 from ..._common.errors import DataError
 from ..._common.tuning import MIB
 from ..._data.labels import column_of, ranges_are_labels, stored_ranges, without_ranges
+from ..base import hive
 from ..base.budget import Budget
 from ..base.naming import naming
 from ..base.pipeline import Workers, drained, grouped
 from ..base.plain import Plain, plain_schema
 from .arrow import ArrowSource
-from .listing import list_files, partition_column
+from .listing import File
 from .parquet import ParquetSource
 from .source import DAMAGED, Batches, Source
 
@@ -58,7 +59,7 @@ def add_labels(sources: list[Source]) -> None:
 
 def add_partitions(sources: list[Source], partitions: list[dict[str, str | None]]) -> None:
     for name in dict.fromkeys(name for each in partitions for name in each):
-        column = partition_column([each.get(name) for each in partitions])
+        column = hive.column_of([each.get(name) for each in partitions])
         for source, partition, value in zip(sources, partitions, column, strict=True):
             if name in partition and name not in source.schema.names:
                 source.schema = source.schema.append(pa.field(name, column.type))
@@ -83,9 +84,9 @@ def check_same(first: Source, other: Source) -> None:
 class Sources:
     """The schema, its metadata and the style are those of the first file that has rows."""
 
-    def __init__(self, paths: list[Path], budget: Budget):
-        listed = [(open_source(path, budget), partition) for path, partition in list_files(paths)]
-        self.paths = [source.path for source, _ in listed]
+    def __init__(self, files: list[File], budget: Budget):
+        listed = [(open_source(each.path, budget), each.partition) for each in files]
+        self.listed = files
         # pandas gives an empty frame's columns other types, and nothing is lost by ignoring them.
         listed = [each for each in listed if each[0].rows] or listed[:1]
         self.files = [source for source, _ in listed]

@@ -25,7 +25,14 @@ FAILURE = "it cannot be written"
 
 
 class Target:
-    def __init__(self, path: Path, rows_per_file: int | None, sources: Sources, order: list[Key]):
+    def __init__(
+        self,
+        path: Path,
+        rows_per_file: int | None,
+        sources: Sources,
+        order: list[Key],
+        overwrite: bool,
+    ):
         self.path, self.rows_per_file, self.plain = path, rows_per_file, sources.plain
         self.budget = sources.budget.whole
         schema, style = sources.first.schema, sources.first.style
@@ -40,7 +47,10 @@ class Target:
                 if FORMATS[self.ending] == "parquet"
                 else ArrowFormat(schema, style)
             )
-            self.staged = Staged(path, bool(rows_per_file), sources.paths)
+            self.staged = Staged(path, bool(rows_per_file), sources.listed, overwrite)
+        if any(each.partition for each in self.staged.replaced.values()):
+            self.close()
+            raise DataError(f"{path}: sorting it in place would flatten its partitions")
 
     def close(self) -> None:
         self.staged.close()
