@@ -95,6 +95,9 @@ struct argsortd *argsortd_open(const struct argsortd_config *config);
 // driver that is starting could meet the exit half way.
 void argsortd_close(struct argsortd *context);
 
+// That the process may use, by its affinity and its cgroups' quotas.
+unsigned argsortd_cores(void);
+
 struct argsortd_info {
     size_t size;
     const char *version;

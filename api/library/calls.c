@@ -6,6 +6,7 @@
 #include "api/library/result.h"
 #include "api/library/sized.h"
 #include "api/text/text.h"
+#include "core/base/machine.h"
 #include "core/base/tuning.h"
 #include "core/memory/copy.h"
 #include "core/table/table.h"
@@ -276,6 +277,11 @@ bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_re
                      result_adopt_answer(request.result, job, NULL);
     runtime_note_call(request.runtime, (int64_t)size, false);
     return close_job(&request, allocated, result);
+}
+
+unsigned argsortd_cores(void)
+{
+    return (unsigned)machine_cores("");
 }
 
 bool argsortd_can_take(const struct ArrowSchema *schema)

@@ -39,7 +39,7 @@ MIB = 2**20
 def fresh_start(monkeypatch):
     """Nothing is known of any port, and small bodies take several threads on any machine."""
     destination_for.cache_clear()
-    monkeypatch.setattr(copying, "CORES", 7)
+    monkeypatch.setattr(copying, "cores", lambda: 7)
     monkeypatch.setattr(tuning, "COPY_GRAIN", 2**16)
     monkeypatch.setattr(tuning, "COPY_LOAD", 2**16)
 

@@ -17,7 +17,9 @@ from polars.testing import assert_frame_equal as assert_polars_equal
 
 import argsortd
 from argsortd._common import tuning
-from argsortd._data.take import columns
+from argsortd._common.machine import cores
+from argsortd._daemon import backend
+from argsortd._local.backend import LocalBackend
 from support.daemon import ARROW, arrow_bytes
 from support.region import Region, share_socket
 
@@ -74,9 +76,11 @@ def in_process(monkeypatch):
 @pytest.fixture(params=["library", "alone"])
 def mover(request, monkeypatch):
     """The library moves the rows, or else the client alone does, in several slices."""
-    assert columns.usable_library()
+    assert backend.usable_library()
     if request.param == "alone":
-        monkeypatch.setattr(columns, "usable_library", lambda: None)
+        monkeypatch.setattr(backend, "usable_library", lambda: None)
+        monkeypatch.setattr(LocalBackend, "take", backend.DaemonBackend.take)
+        monkeypatch.setattr(LocalBackend, "empty", backend.DaemonBackend.empty)
         monkeypatch.setattr(tuning, "TAKE_SLICE", 2**13)
     return request.param
 
@@ -185,7 +189,7 @@ def test_unions_and_runs_are_left_to_pyarrow(rng, mover):
 def test_many_small_columns_are_taken_together(rng):
     some = [(kind, values) for kind, values in TYPES if not pa.types.is_list_view(kind)]
     arrays = [column_of(rng, kind, values, 99, 3) for kind, values in some]
-    arrays += [pa.chunked_array([rng.random(99)]) for _ in range(4 * columns.cores())]
+    arrays += [pa.chunked_array([rng.random(99)]) for _ in range(4 * cores())]
     positions = rng.integers(0, 99, tuning.TAKE_FROM)
     found = argsortd.take(pa.table(arrays, list(map(str, range(len(arrays))))), positions)
     for taken, column in zip(found.columns, arrays, strict=True):

@@ -11,7 +11,6 @@ from ._common.copying import converted
 from ._common.errors import DataError
 from ._common.job import INDEX, Answer, Job, listed
 from ._common.libraries import is_instance
-from ._daemon.backend import check_arrays, has_arrays
 from ._data.kinds import kind_of
 from ._data.kinds.kind import Kind
 
@@ -61,22 +60,11 @@ def values_and_indices(kind: Kind) -> Any:
     return kind.take(answer), kind.indices(answer)
 
 
-def dense_ranks(kind: Kind, **changes: Any) -> Answer:
-    job = replace(kind.job, operation="rank", **changes)
-    kind.job = job.with_options(ties="dense", keep=None, offset=None)
-    return kind.run()
-
-
-def inverse(kind: Kind, distinct: Answer) -> Any:
-    """Dense ranks are that, once they count on from one group to the next."""
-    job = kind.job
-    ranks = dense_ranks(kind)
-    if listed(job.group) and len(ranks.values):
-        options = {"engine": job.options.get("engine")}
-        groups = dense_ranks(kind, by=job.group, group=None, options=options).values
-        firsts = np.flatnonzero(np.diff(groups[distinct.indices].astype(int), prepend=-1))
-        ranks.values = ranks.values + firsts.astype(INDEX)[groups]
-    return kind.inverse(Answer(ranks.values, None, ranks.lengths))
+def inverse(kind: Kind, answer: Answer) -> Any:
+    lengths = answer.lengths
+    if lengths is not None:  # a list has as many keys as its counts come to
+        lengths = np.diff(np.cumsum(np.append(0, answer.values))[np.cumsum(np.append(0, lengths))])
+    return kind.inverse(Answer(None, answer.inverse, lengths))
 
 
 def distinct(kind: Kind, with_index: bool, with_inverse: bool, with_counts: bool) -> Any:
@@ -151,6 +139,5 @@ def run(call: Callable[[Kind], Any], job: Job, data: Any) -> Any:
         ):
             raise DataError(f"cannot sort this {type(data).__name__}: {cause}") from cause
         raise
-    if has_arrays():
-        check_arrays(job.backend, addresses_of(kind))
+    job.backend.check_arrays(addresses_of(kind))
     return result

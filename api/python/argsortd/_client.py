@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls as calls
 from ._common.job import Job, listed
+from ._common.operations import ARGSORT, QUANTILE, RANK, TAKE, UNIQUE, Operation
 from ._options import (
     Builtin,
     Columns,
@@ -26,6 +27,7 @@ from ._options import (
     Tensor,
     TopkOptions,
     UniqueOptions,
+    with_help,
 )
 from ._settings import Settings
 
@@ -73,7 +75,12 @@ class Client(Settings):
     """
 
     def _job(
-        self, operation: str, by: Columns, given: Mapping[str, Any], known: Any, **options: Any
+        self,
+        operation: Operation,
+        by: Columns,
+        given: Mapping[str, Any],
+        known: Any,
+        **options: Any,
     ) -> Job:
         """`known` is the type of the `given` options, and `options` are the call's defaults."""
         job = Job(operation, self._backend(), options, by)
@@ -88,7 +95,7 @@ class Client(Settings):
                 job.group = value
             elif name == "out":
                 job.out = value
-            elif name in ("limit", "offset"):
+            elif name in ("limit", "offset", "cluster"):
                 options[name] = whole(value)
             elif name == "index_dtype":
                 job.index_dtype = integer_dtype(value)
@@ -124,23 +131,14 @@ class Client(Settings):
     ) -> list[Any]: ...
     @overload
     def argsort(self, data: object, by: Columns = None, **options: Unpack[SortOptions]) -> Any: ...
+    @with_help(SortOptions)
     def argsort(self, data: Any, by: Columns = None, **options: Unpack[SortOptions]) -> Any:
         """The positions that put `data` in stable order.
-
-        by: the name of a table's key column, or a list of them
-        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
-        nan, nulls: "last" (the default) or "first"
-        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
-        group: columns whose groups are each treated as a table of their own
-        limit, offset: how many results to give, after how many
-        axis: of an array or tensor; by default the last, and None to flatten
-        out: a numpy array to fill
-        index_dtype: the integer type of the result
 
         >>> argsortd.argsort([3, 1, 2], order="desc")
         [0, 2, 1]
         """
-        job = self._job("argsort", by, options, SortOptions, order="asc")
+        job = self._job(ARGSORT, by, options, SortOptions, order="asc")
         return calls.run(calls.indices, job, data)
 
     @overload
@@ -170,6 +168,7 @@ class Client(Settings):
         return_indices: bool = False,
         **options: Unpack[SortOptions],
     ) -> Any: ...
+    @with_help(SortOptions)
     def sort(
         self,
         data: Any,
@@ -180,19 +179,10 @@ class Client(Settings):
     ) -> Any:
         """A sorted copy of `data`; and the positions that it came from.
 
-        by: the name of a table's key column, or a list of them
-        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
-        nan, nulls: "last" (the default) or "first"
-        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
-        group: columns whose groups are each treated as a table of their own
-        limit, offset: how many results to give, after how many
-        axis: of an array or tensor; by default the last, and None to flatten
-        out: a numpy array to fill
-
         >>> argsortd.sort({"city": ["b", "a", "b"], "price": [1, 2, 3]}, ["city", "price"], limit=2)
         {'city': ['a', 'b'], 'price': [2, 1]}
         """
-        job = self._job("argsort", by, options, SortOptions, order="asc")
+        job = self._job(ARGSORT, by, options, SortOptions, order="asc")
         return calls.run(calls.values_and_indices if return_indices else calls.sort, job, data)
 
     @overload
@@ -207,25 +197,14 @@ class Client(Settings):
     ) -> list[Any]: ...
     @overload
     def rank(self, data: object, by: Columns = None, **options: Unpack[RankOptions]) -> Any: ...
+    @with_help(RankOptions)
     def rank(self, data: Any, by: Columns = None, **options: Unpack[RankOptions]) -> Any:
         """Each key's place in the sorted order, from zero.
-
-        by: the name of a table's key column, or a list of them
-        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
-        nan, nulls: "last" (the default) or "first"
-        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
-        ties: "ordinal" (the default), "min", "max", "dense" or "average"
-        missing: "rank" (the default), or "keep" to give NaN and null no rank
-        scale: "none" (the default), or "percent_rank" or "cume_dist" for fractions of the count
-        group: columns whose groups are each treated as a table of their own
-        axis: of an array or tensor; by default the last, and None to flatten
-        out: a numpy array to fill
-        index_dtype: the integer type of the result
 
         >>> argsortd.rank([30, 10, 30], ties="min")
         [1, 0, 1]
         """
-        job = self._job("rank", by, options, RankOptions, order="asc")
+        job = self._job(RANK, by, options, RankOptions, order="asc")
         return calls.run(calls.ranks, job, data)
 
     @overload
@@ -258,6 +237,7 @@ class Client(Settings):
         return_indices: bool = False,
         **options: Unpack[TopkOptions],
     ) -> Any: ...
+    @with_help(TopkOptions)
     def topk(
         self,
         data: Any,
@@ -269,12 +249,12 @@ class Client(Settings):
     ) -> Any:
         """The `k` largest of `data`, or of each group, largest first; and their positions.
 
-        It takes the options of `sort` but for a page and `out`. order="asc" gives the smallest.
+        order="asc" gives the smallest.
 
         >>> argsortd.topk([3, 9, 5], 2, return_indices=True)
         ([9, 5], [1, 2])
         """
-        job = self._job("argsort", by, options, TopkOptions, order="desc", limit=whole(k))
+        job = self._job(ARGSORT, by, options, TopkOptions, order="desc", limit=whole(k))
         return calls.run(calls.values_and_indices if return_indices else calls.sort, job, data)
 
     @overload
@@ -306,6 +286,7 @@ class Client(Settings):
         return_counts: bool = False,
         **options: Unpack[UniqueOptions],
     ) -> Any: ...
+    @with_help(UniqueOptions)
     def unique(
         self,
         data: Any,
@@ -319,18 +300,12 @@ class Client(Settings):
         """The distinct keys in order, or a table's first row with each. As numpy does, it can also
         give their positions, each key's place among them, and their counts.
 
-        by: the name of a table's key column, or a list of them
-        order: "asc" (the default) or "desc"; like the next three, once, or once for each key
-        nan, nulls: "last" (the default) or "first"
-        collate: for strings, "binary" (the default), "nocase", "natural" or a language such as "sv"
-        group: columns whose groups are each treated as a table of their own
-        limit, offset: how many results to give, after how many
-        keep: "first" (the default) or "last", of the rows that have a key
-
         >>> argsortd.unique(["b", "a", "b"], return_counts=True)
         (['a', 'b'], [1, 2])
         """
-        job = self._job("unique", by, options, UniqueOptions, order="asc")
+        job = self._job(UNIQUE, by, options, UniqueOptions, order="asc")
+        if return_inverse:
+            job.options["inverse"] = "true"
         call = partial(
             calls.distinct,
             with_index=return_index,
@@ -339,6 +314,7 @@ class Client(Settings):
         )
         return calls.run(call, job, data)
 
+    @with_help(QuantileOptions)
     def quantile(
         self,
         data: Any,
@@ -347,16 +323,13 @@ class Client(Settings):
         **options: Unpack[QuantileOptions],
     ) -> Any:
         """Like numpy.nanquantile, of numbers, times or decimals. With `group`, a table of the
-        groups and a column for each `q`.
-
-        method: "linear" (the default), "lower", "higher", "nearest" or "midpoint"
-        axis: of an array or tensor; by default the last; a tuple of axes, or None for all
+        groups and a column for each `q`. `axis` may be a tuple.
 
         >>> argsortd.quantile([1, 2, 3, 4], [0.5, 1])
         [2.5, 4.0]
         """
         fractions = np.ravel(q).astype(float).tolist()
-        job = self._job("quantile", by, options, QuantileOptions, q=fractions)
+        job = self._job(QUANTILE, by, options, QuantileOptions, q=fractions)
         return calls.run(partial(calls.quantiles, shape=np.shape(q)), job, data)
 
     @overload
@@ -372,7 +345,7 @@ class Client(Settings):
         >>> argsortd.take(["a", "b", "c"], [2, 0, 2])
         ['c', 'a', 'c']
         """
-        job = Job("take", self._backend(needs_one=False), {}, axis=axis)
+        job = Job(TAKE, self._backend(needs_one=False), {}, axis=axis)
         if self.engine:
             job.options["engine"] = self.engine
         return calls.run(partial(calls.rows, positions=positions), job, data)

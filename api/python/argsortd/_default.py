@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from ._common import cancelling, tuning
 from ._common.errors import Unavailable
+from ._common.machine import find_library
 from ._daemon.http.deadline import Deadline
 from ._daemon.http.transport import FIRST_CONTACT, Transport
 from ._local import backend as local
-from ._local.library import HOW_TO_GET_IT, find_library
+from ._local.library import HOW_TO_GET_IT
 
 DAEMON_URL = "http://127.0.0.1:8080"
 RETRY_SECONDS = 0.1

@@ -1,6 +1,6 @@
-"""The types of the calls' arguments."""
+"""The types of the calls' arguments, and their help."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict, TypeVar
 
 Columns = Hashable | list[Any]
@@ -20,6 +20,7 @@ class TensorLike(Protocol):
 
 
 Data = TypeVar("Data", bound=ArrayLike | Builtin)
+Method = TypeVar("Method", bound=Callable[..., Any])
 Tensor = TypeVar("Tensor", bound=TensorLike)
 
 
@@ -49,6 +50,7 @@ class SortOptions(PageOptions, total=False):
     axis: int | None
     out: Any
     index_dtype: Any
+    cluster: int | None
 
 
 class TopkOptions(OrderOptions, total=False):
@@ -66,3 +68,39 @@ class RankOptions(TopkOptions, total=False):
 class QuantileOptions(KeyOptions, total=False):
     method: Literal["linear", "lower", "higher", "nearest", "midpoint"]
     axis: int | tuple[int, ...] | None
+
+
+HELP = {
+    "by": "the name of a table's key column, or a list of them",
+    "order": '"asc" or "desc"; like the next three, once, or once for each key',
+    "nan": '"last" (the default) or "first"',
+    "nulls": '"last" (the default) or "first"',
+    "collate": 'for strings, "binary" (the default), "nocase", "natural" or a language, as "sv"',
+    "ties": '"ordinal" (the default), "min", "max", "dense" or "average"',
+    "missing": '"rank" (the default), or "keep" to give NaN and null no rank',
+    "scale": '"none" (the default), or "percent_rank" or "cume_dist" for fractions of the count',
+    "keep": '"first" (the default) or "last", of the rows that have a key',
+    "method": '"linear" (the default), "lower", "higher", "nearest" or "midpoint"',
+    "group": "columns whose groups are each treated as a table of their own",
+    "limit": "how many results to give",
+    "offset": "how many results to skip first",
+    "cluster": "the rows of a block, each of which is to cover a small range of every key",
+    "axis": "of an array or tensor; by default the last, and None to flatten",
+    "out": "a numpy array to fill",
+    "dtype": "the type that the keys are read as",
+    "index_dtype": "the integer type of indices, ranks and counts",
+}
+
+
+def with_help(options: Any) -> Callable[[Method], Method]:
+    """Puts the help of `by` and of these options in a docstring, before its example."""
+    names = [name for name in HELP if name == "by" or name in options.__optional_keys__]
+
+    def add(method: Method) -> Method:
+        opening, prompt, example = (method.__doc__ or "").partition(">>>")
+        indent = opening[opening.rfind("\n") :]
+        lines = "".join(f"{name}: {HELP[name]}{indent}" for name in names)
+        method.__doc__ = f"{opening}{lines}{indent}{prompt}{example}"
+        return method
+
+    return add

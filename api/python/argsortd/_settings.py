@@ -7,11 +7,11 @@ from typing import Literal
 
 from ._common import tuning
 from ._common.job import Backend
+from ._common.machine import find_library
 from ._daemon.backend import DaemonBackend
 from ._daemon.destination import destination_for
 from ._default import DAEMON_URL, default
 from ._local import backend as local
-from ._local.library import find_library
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ._client import Client
 from ._common.errors import DataError
+from ._common.operations import ARGSORT
 from ._options import Direction, OrderOptions, Place
 
 AnyPath = str | os.PathLike[str]
@@ -61,7 +62,7 @@ def sort_files(
         *sort(
             list(map(Path, [sources] if isinstance(sources, (str, os.PathLike)) else sources)),
             Path(target),
-            client._job("argsort", by, options, OrderOptions),
+            client._job(ARGSORT, by, options, OrderOptions),
             Budget.of(memory),
             limit=limit,
             temp_dir=None if temp_dir is None else Path(temp_dir),

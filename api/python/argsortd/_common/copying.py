@@ -1,6 +1,5 @@
 """Copies arrays, mostly into shared memory, on several threads."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import tuning
+from .machine import cores
 from .threads import threads
 
 Bytes = NDArray[np.uint8]
 Copy = tuple[NDArray[Any], NDArray[Any]]  # to, from
-
-CORES = os.cpu_count() or 1
 
 
 def bytes_of(part: NDArray[Any]) -> Bytes:
@@ -22,7 +20,7 @@ def bytes_of(part: NDArray[Any]) -> Bytes:
 
 
 def threads_for(size: int) -> int:
-    return max(1, min(size // tuning.COPY_GRAIN, tuning.COPY_THREADS, CORES))
+    return max(1, min(size // tuning.COPY_GRAIN, tuning.COPY_THREADS, cores()))
 
 
 def cut_part(

@@ -1,6 +1,6 @@
 """One call's options and its answer, and the seam between the caller's data and a back end."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .copying import Bytes, converted
 from .errors import DataError
 from .libraries import is_instance
+from .operations import ARGSORT, DISTINCT, SORT, SUMMARY, Operation
 
 INDEX, SIGNED, FLOAT = np.dtype("<u4"), np.dtype("<i8"), np.dtype("<f8")
 PICKING_METHODS = ("lower", "higher", "nearest")
@@ -17,6 +18,7 @@ PICKING_METHODS = ("lower", "higher", "nearest")
 # A list of plain values of one type, with None for null; a numpy array of numbers or booleans,
 # perhaps masked; or a pyarrow or Polars column.
 Column = Any
+Positions = NDArray[np.uint32]
 
 PLAIN_NAMES = {
     np.dtype(f"<{code}"): np.dtype(code).name
@@ -31,6 +33,11 @@ def is_plain(array: NDArray[Any]) -> bool:
     if isinstance(array, np.ma.MaskedArray) or dtype.kind not in "biufmM":
         return False
     return dtype in PLAIN_NAMES or dtype.kind in "mM" or dtype.newbyteorder("<") in PLAIN_NAMES
+
+
+def is_plain_to_move(column: Any) -> bool:
+    """Whether it is a numpy array whose bytes are all there is to it."""
+    return type(column) is np.ndarray and column.dtype.kind in "biufcmM"
 
 
 def listed(value: Any) -> list[Any]:
@@ -60,12 +67,14 @@ class Answer:
     """In numpy arrays. `values` are sorted keys, ranks, counts or quantiles. A missing rank or
     quantile is NaN, or is masked if it is an integer. If the keys were lists, each list's results
     come in turn, and `lengths` says how many it has. Quantiles that stand for times or decimals are
-    integers, from which `restore` makes a column of the caller's own."""
+    integers, from which `restore` makes a column of the caller's own. An `inverse` has
+    a place for each key."""
 
     indices: Any = None
     values: Any = None
     lengths: NDArray[Any] | None = None
     restore: Callable[[Any], Any] | None = None
+    inverse: Any = None
 
 
 def all_missing(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -84,7 +93,7 @@ def integers_in(data: Any, width: int) -> NDArray[Any]:
 
 
 class Backend(Protocol):
-    """Where one call's keys are sorted."""
+    """Where one call's keys are sorted, and its rows are moved."""
 
     is_local: bool
 
@@ -93,6 +102,15 @@ class Backend(Protocol):
 
     def run_columns(self, job: "Job", columns: dict[str, Column]) -> Answer:
         """On a table, whose columns the job's options name."""
+
+    def take(self, job: "Job", columns: Sequence[Any], positions: Positions) -> list[Any]:
+        """The rows of each column, or None if it cannot move them. They stay in this process."""
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Memory for a result, which may be quicker to write than numpy's."""
+
+    def check_arrays(self, addresses: Iterable[int]) -> None:
+        """Once a call has read these: fails if a lost device could have written any."""
 
     def allocate(self, size: int) -> Bytes | None:
         """Memory in which keys are sorted with no copy, if ordinary memory is not such."""
@@ -105,7 +123,7 @@ class Backend(Protocol):
 class Job:
     """`options` go to the back end. The fields after it are for the caller's data."""
 
-    operation: str
+    operation: Operation
     backend: Backend
     options: dict[str, Any]
     by: Any = None
@@ -132,9 +150,19 @@ class Job:
         return self.word("method") in PICKING_METHODS
 
     @property
-    def engine_of_rows(self) -> str:
-        """Rows are moved in this process, which leaves the GPU to a daemon that is in use."""
-        return (self.word("engine") or "auto") if self.backend.is_local else "cpu"
+    def has_indices(self) -> bool:
+        """Whether positions come beside the operation's own results."""
+        shape = self.operation.shape
+        return shape is DISTINCT or (shape is SUMMARY and bool(self.options.get("group")))
+
+    def answer(self, results: Any, indices: Any = None, **rest: Any) -> Answer:
+        """Of the operation's own results, and any `indices` beside them."""
+        if self.operation.result == ARGSORT.result:
+            return Answer(results, **rest)
+        return Answer(indices, results, **rest)
+
+    def results_of(self, answer: Answer) -> Any:
+        return answer.indices if self.operation.result == ARGSORT.result else answer.values
 
     @property
     def names_columns(self) -> bool:
@@ -165,11 +193,12 @@ class Job:
 
     def result_dtype(self, keys: np.dtype[Any] | None = None) -> np.dtype[Any]:
         """Of a back end's indices, ranks, quantiles or sorted `keys`."""
-        if keys is not None and (self.operation == "sort" or "result" in self.options):
+        measures = self.operation.measures
+        if keys is not None and (self.operation is SORT or "result" in self.options):
             return keys
-        if keys is not None and keys.kind in "mM" and self.operation == "quantile":
+        if keys is not None and keys.kind in "mM" and measures:
             return keys
-        is_float = self.operation == "quantile" or self.has_fractions or self.keeps_missing
+        is_float = measures or self.has_fractions or self.keeps_missing
         return FLOAT if is_float else INDEX
 
     def in_index_dtype(self, numbers: NDArray[Any], default: np.dtype[Any]) -> NDArray[Any]:
@@ -182,7 +211,7 @@ class Job:
 
     def kept(self, count: int) -> int:
         """How many results a row of `count` keys has, or at most has if they are distinct keys."""
-        if self.operation == "quantile":
+        if self.operation.shape is SUMMARY:
             return len(self.options["q"])
         offset, limit = self.options.get("offset"), self.options.get("limit")
         if type(offset) is int and offset > 0:  # the back end refuses what is no count

@@ -2,16 +2,20 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._common import tuning
 from .._common.copying import Bytes, copy_into
 from .._common.errors import RequestError
-from .._common.job import Answer, Backend, Column, Job
+from .._common.job import Answer, Column, Job, Positions
+from .._local.backend import array_checks
+from .._local.library import usable_library
+from .._local.take import take
 from .destination import Destination
 from .formats import raw, tables
 from .http.deadline import Deadline
@@ -46,6 +50,18 @@ class DaemonBackend:
 
     def run_columns(self, job: Job, columns: dict[str, Column]) -> Answer:
         return tables.run(self.send, job, columns)
+
+    def take(self, job: Job, columns: Sequence[Any], positions: Positions) -> list[Any]:
+        """By the library if there is one, which leaves the GPU to the daemon."""
+        library = usable_library()
+        return take(library, columns, positions, "cpu") if library else [None] * len(columns)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        return (usable_library() or np).empty(shape, dtype)
+
+    def check_arrays(self, addresses: Iterable[int]) -> None:
+        if slots := slots_at(addresses) - self.verified:
+            arrays.verify(slots, self.deadline)
 
     def allocate(self, size: int) -> Bytes | None:
         if not self.sharer or size < tuning.SHARE_FROM:
@@ -98,14 +114,11 @@ class DaemonBackend:
                 known.narrow_until = time.monotonic() + tuning.REFUSAL_SECONDS
 
 
-def has_arrays() -> bool:
-    return any(reference() for reference in pool.arrays) if pool.arrays else False
+def slots_at(addresses: Iterable[int]) -> set[Slot]:
+    """Of the arrays from empty() that hold any of them."""
+    if not any(reference() for reference in pool.arrays):
+        return set()
+    return {slot for address in addresses if (slot := pool.find_array(address))}
 
 
-def check_arrays(backend: Backend, addresses: Iterable[int]) -> None:
-    """Once a call has read these: fails if any is in an array that a lost device could reach."""
-    slots = {slot for address in addresses if (slot := pool.find_array(address))}
-    if isinstance(backend, DaemonBackend):
-        arrays.verify(slots - backend.verified, backend.deadline)
-    else:
-        arrays.verify(slots, Deadline(tuning.TIMEOUT))
+array_checks.append(lambda addresses: arrays.verify(slots_at(addresses), Deadline(tuning.TIMEOUT)))

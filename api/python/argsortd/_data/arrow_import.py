@@ -6,9 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._common.arrow_c import ArrowArrayStream, ArrowSchema, Getter, capsule_address
 from .._common.libraries import require
-from .._local.parts import Getter, capsule_address
-from .._local.structs import ArrowArrayStream, ArrowSchema
 
 TABLES = (pa.Table, pa.RecordBatch)
 

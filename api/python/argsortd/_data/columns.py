@@ -1,6 +1,7 @@
 """Jobs on keys, each of which may take several columns."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._common.errors import DataError
 from .._common.job import INDEX, Answer, Column, Job, all_missing, is_plain, listed
+from .._common.operations import EACH, RANK, SUMMARY
 from .keys.key import Key, Measure
 
 OPTIONS_OF_EACH_KEY = ("order", "nan", "nulls", "dtype", "collate")
@@ -77,7 +79,7 @@ def lay_out(job: Job, keys: Keys) -> tuple[Job, dict[str, Column]]:
     """The columns to send, and the job that names them."""
     by, group = keys
     for label, key in by:
-        if key.stand_in and job.operation == "quantile":
+        if key.stand_in and job.operation.measures:
             raise DataError(
                 f"only numbers and times have quantiles, and {label!r} holds other values"
             )
@@ -85,7 +87,7 @@ def lay_out(job: Job, keys: Keys) -> tuple[Job, dict[str, Column]]:
             raise DataError(f"dtype is for numbers and strings, and {label!r} holds other values")
         if key.rounds_integers and job.picks:
             raise DataError(f"no one type holds the numbers of {label!r}, so a pick may be inexact")
-    if job.operation == "quantile":  # which is as near as the first column is
+    if job.operation.measures:  # which is as near as the first column is
         by = [(label, Key(key.columns[:1])) for label, key in by]
         job = picking_exactly(job, by[0][1].columns[0])
 
@@ -133,8 +135,24 @@ def run_measure(job: Job, keys: Keys, measure: Measure) -> Answer:
     return answer
 
 
+def run_on_ranks(job: Job, keys: Keys) -> Answer:
+    """For a back end that must see each key as one column."""
+    shared = {name: each for name, each in job.options.items() if name not in OPTIONS_OF_EACH_KEY}
+    ranked = []
+    for number, (label, key) in enumerate(keys.by):
+        own = {name: job.option_of_key(name, number) for name in job.options.keys() - shared}
+        if not any(map(holds_text, key.columns)):
+            own.pop("collate", None)
+        options = own | {"ties": "dense", "engine": job.options.get("engine")}
+        ranks = run_columns(replace(job, operation=RANK, options=options), Keys([(label, key)], []))
+        ranked.append((label, Key([ranks.values])))
+    return run_columns(replace(job, options=shared), keys._replace(by=ranked))
+
+
 def run_columns(job: Job, keys: Keys) -> Answer:
-    if job.operation == "quantile" and len(keys.by) == 1 and (measure := keys.by[0][1].measure):
+    if "cluster" in job.options and any(len(key.columns) > 1 for _, key in keys.by):
+        return run_on_ranks(job, keys)
+    if job.operation.measures and len(keys.by) == 1 and (measure := keys.by[0][1].measure):
         return run_measure(job, keys, measure())
     named, columns = lay_out(job, keys)
     first, *others = columns.values()
@@ -147,17 +165,19 @@ def run_rows(job: Job, key: Key, lengths: NDArray[Any]) -> Answer:
     """`key` holds rows of these lengths, end to end, which are sorted as the groups of a table."""
     numbers = np.repeat(np.arange(len(lengths), dtype=INDEX), lengths)
     answer = run_columns(job, Keys([(SOLE_KEY, key)], [("row", Key([numbers]))]))
-    if job.operation == "rank":
+    if job.operation.shape is EACH:
         return Answer(None, answer.values, lengths)
     rows = numbers[answer.indices]
-    if job.operation == "quantile":
+    if job.operation.shape is SUMMARY:
         shape, dtype = (len(lengths), len(job.options["q"])), answer.values.dtype
         quantiles = all_missing(shape, dtype)
         quantiles[rows] = answer.values.reshape(-1, shape[1])
         return Answer(values=quantiles, restore=answer.restore)
     starts = (np.cumsum(lengths) - lengths).astype(INDEX)
     kept = np.bincount(rows, minlength=len(lengths))
-    return Answer(answer.indices - starts[rows], answer.values, kept)
+    if answer.inverse is not None:
+        answer.inverse = answer.inverse - (np.cumsum(kept) - kept).astype(INDEX)[numbers]
+    return replace(answer, indices=answer.indices - starts[rows], lengths=kept)
 
 
 def by_row(values: NDArray[Any], lengths: NDArray[Any], is_null: Any) -> NDArray[Any]:

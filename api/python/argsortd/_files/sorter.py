@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from .._common.errors import DataError, RequestError
-from .._common.job import Job
+from .._common.job import Job, Positions
 from .._data.kinds import kind_of
-from .._data.take.columns import Positions, take_columns
+from .._data.take.columns import take_columns
 from .._local.backend import LocalBackend
 from .base.allocators import Allocators
 from .base.budget import Budget
@@ -32,6 +32,8 @@ class Sorter:
             options = {"engine": "cpu"} | job.options
             job = replace(job, backend=LocalBackend(self.library), options=options)
         self.job, schema = job, self.plain.original
+        backend = LocalBackend(self.library) if self.library else job.backend
+        self.mover = replace(job, backend=backend, options={"engine": "cpu"})
         try:
             self.by = list(map(str, job.labels(schema.names)[0]))
             self.names = list(dict.fromkeys(self.by))
@@ -82,7 +84,7 @@ class Sorter:
         return positions
 
     def take(self, table: Any, positions: Positions) -> Any:
-        columns = take_columns(table.columns, positions, "cpu", self.library)
+        columns = take_columns(table.columns, positions, self.mover)
         self.allocators.trim()
         return pa.Table.from_arrays(columns, schema=table.schema)
 

@@ -1,6 +1,7 @@
 """One call's way to the library."""
 
 import math
+from collections.abc import Callable, Iterable, Sequence
 from ctypes import byref, sizeof
 from functools import cache
 from typing import Any
@@ -10,21 +11,34 @@ from numpy.typing import NDArray
 
 from .._common import tuning
 from .._common.copying import copy_into
-from .._common.job import BFLOAT16_BITS, INDEX, PLAIN_NAMES, Answer, Column, Job, integers_in
+from .._common.job import (
+    BFLOAT16_BITS,
+    INDEX,
+    PLAIN_NAMES,
+    Answer,
+    Column,
+    Job,
+    Positions,
+    integers_in,
+)
+from .._common.operations import EACH, PAGE, SORT, SUMMARY
 from . import lists
 from .library import Held, Library, address_of, load_library, text_of
 from .parts import Buffers, Exported, Part, bits_of, described, keys_worth, part_of_numbers
 from .structs import Array
+from .take import take
 
 URL = "local:"
 NAMES = {dtype: name.encode() for dtype, name in PLAIN_NAMES.items()}
 ARRAY_SIZE = sizeof(Array)
 WIDE_INTEGERS = {"int128": 16, "int256": 32}
-SIZED_BY_SHAPE = ("argsort", "sort", "rank")
+
+# What can tell whether arrays in shared memory are damaged. There is none until a daemon is used.
+array_checks: list[Callable[[Iterable[int]], None]] = []
 
 
 def answer_of(job: Job, held: Held, key_dtype: Any = None) -> Answer:
-    """Flat, but for quantiles, which have a row for each of the job's."""
+    """Flat, but for a summary, which has a row for each of the job's."""
     result = held.result
     name = result.dtype.decode()
     if width := WIDE_INTEGERS.get(name):
@@ -32,16 +46,16 @@ def answer_of(job: Job, held: Held, key_dtype: Any = None) -> Answer:
     else:
         is_of_keys = key_dtype is not None and ("result" in job.options or name == "time")
         values = held.view(result.values, result.count, key_dtype if is_of_keys else name)
-    if job.operation == "argsort":
-        return Answer(values)
     if result.nulls:
         values = np.ma.array(values, mask=held.view(result.nulls, result.count, bool))
-    if job.operation == "quantile":
+    if job.operation.shape is SUMMARY:
         values = values.reshape(result.rows, result.length)
-    has_indices = job.operation == "unique" or job.options.get("group")
-    return Answer(
-        held.view(result.indices, result.index_count, INDEX) if has_indices else None, values
+    answer = job.answer(
+        values, held.view(result.indices, result.index_count, INDEX) if job.has_indices else None
     )
+    if "inverse" in job.options:
+        answer.inverse = held.view(result.inverse, result.inverse_count, INDEX)
+    return answer
 
 
 def lengths_of(held: Held) -> NDArray[Any]:
@@ -76,7 +90,9 @@ class LocalBackend:
         self.library = library
 
     def run(self, function: Any, job: Job, keys: int, output: Any, *arguments: Any) -> None:
-        self.library.run(function, job.operation, tuple(job.fields()), keys, output, *arguments)
+        self.library.run(
+            function, job.operation.name, tuple(job.fields()), keys, output, *arguments
+        )
 
     def native(self, array: NDArray[Any]) -> NDArray[Any]:
         flags = array.flags
@@ -90,11 +106,11 @@ class LocalBackend:
         if keys.dtype == BFLOAT16_BITS and job.options.get("dtype") == "bfloat16":
             name = b"bfloat16"
         rows = byref(Array(ARRAY_SIZE, name, address_of(keys), math.prod(outer), keys.shape[-1]))
-        if job.operation not in SIZED_BY_SHAPE:
+        if job.operation.shape not in (PAGE, EACH):
             held = Held(library)
             self.run(library.c.run_array, job, keys.size, None, rows, byref(held.pointer))
             answer = answer_of(job, held, keys.dtype)
-            if job.operation == "quantile":
+            if job.operation.shape is SUMMARY:
                 values = answer.values.astype(job.result_dtype(array.dtype), copy=False)
                 answer.values = values.reshape(*outer, len(job.options["q"]))
             return answer
@@ -104,9 +120,9 @@ class LocalBackend:
                 (*outer, job.kept(keys.shape[-1])), job.result_dtype(keys.dtype)
             )
         self.run(library.c.run_array, job, keys.size, results, rows, None)
-        if job.operation == "sort":
-            return Answer(None, results.astype(array.dtype, copy=False))
-        return Answer(results) if job.operation == "argsort" else Answer(None, results)
+        return job.answer(
+            results.astype(array.dtype, copy=False) if job.operation is SORT else results
+        )
 
     def run_columns(self, job: Job, columns: dict[str, Column]) -> Answer:
         by, parts = job.options["by"], []
@@ -126,11 +142,21 @@ class LocalBackend:
         keys = max(tuning.KEYS_A_CELL * len(parts) * len(columns[by[0]]), keys_worth(parts))
         self.run(self.library.c.run_table, job, keys, None, table, len(parts), byref(held.pointer))
         answer = answer_of(job, held)
-        if job.operation == "quantile" and not (of_lists or job.options.get("group")):
+        if job.operation.shape is not SUMMARY:
+            answer.lengths = lengths_of(held) if of_lists else None
+        elif not (of_lists or job.has_indices):
             answer.values = answer.values.ravel()
-        elif job.operation != "quantile" and of_lists:
-            answer.lengths = lengths_of(held)
         return answer
+
+    def take(self, job: Job, columns: Sequence[Any], positions: Positions) -> list[Any]:
+        return take(self.library, columns, positions, job.word("engine") or "auto")
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        return self.library.empty(shape, dtype)
+
+    def check_arrays(self, addresses: Iterable[int]) -> None:
+        for check in array_checks:
+            check(addresses)
 
     def allocate(self, size: int) -> None:
         return None

@@ -15,10 +15,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._common import cancelling, tuning
 from .._common.errors import Error, RequestError, Unavailable
+from .._common.machine import LIBRARY, find_library
 from .._common.threads import threads
 from .structs import Call, Failure, Info, Result
 
-NAME = "libargsortd.so"
 HOW_TO_GET_IT = (
     "to sort in this process, which needs Linux, run `deploy/packages.sh install library && "
     "pip install ./api/python` in a checkout of argsortd, or install a wheel from `make package` "
@@ -44,17 +44,6 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "can_take": (c_bool, c_void_p),
     "result_free": (None, c_void_p),
 }
-
-
-@cache
-def find_library() -> str | None:
-    """In this package, or in the build folder of the checkout that it is part of."""
-    here = os.path.dirname(os.path.abspath(__file__))
-    checkout = os.path.normpath(os.path.join(here, "../../../.."))
-    places = [here]
-    if os.path.exists(os.path.join(checkout, "api/library/argsortd.h")):
-        places.append(os.path.join(checkout, "build"))
-    return next(filter(os.path.exists, (os.path.join(each, NAME) for each in places)), None)
 
 
 def text_of(text: str) -> bytes:
@@ -214,7 +203,7 @@ def load_library() -> Library:
     try:
         return libraries.setdefault(path, Library(path))  # threads may get here together
     except OSError as cause:
-        raise Unavailable(f"{NAME} cannot be loaded ({cause}); {HOW_TO_GET_IT}") from cause
+        raise Unavailable(f"{LIBRARY} cannot be loaded ({cause}); {HOW_TO_GET_IT}") from cause
 
 
 @cache

@@ -3,7 +3,7 @@ columns again. Nothing here needs pyarrow."""
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import PYFUNCTYPE, addressof, c_char_p, c_int, c_void_p, py_object, sizeof
+from ctypes import addressof, c_void_p, sizeof
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,10 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._common import tuning
+from .._common.arrow_c import (
+    ArrowArray,
+    ArrowArrayStream,
+    ArrowSchema,
+    Getter,
+    Releaser,
+    capsule_address,
+    new_capsule,
+)
 from .._common.errors import DataError
 from .._common.libraries import is_instance, require
 from .library import address_of
-from .structs import ArrowArray, ArrowArrayStream, ArrowSchema, Chunked
+from .structs import Chunked
 
 FORMATS = {
     np.dtype(dtype): bytes([letter])
@@ -23,15 +32,6 @@ FORMATS = {
 OLDEST = {"pyarrow": (16, 0), "polars": (1, 34)}
 NEVER_CALLED = 1  # a release callback must be set, and the library calls none that it is given
 CAPSULE_NAMES = (b"arrow_schema", b"arrow_array")  # a capsule keeps only a pointer to its name
-
-capsule_address = PYFUNCTYPE(c_void_p, py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-new_capsule = PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
-Getter = PYFUNCTYPE(c_int, c_void_p, c_void_p)
-Releaser = PYFUNCTYPE(None, c_void_p)
 
 
 def release(struct: Any) -> None:

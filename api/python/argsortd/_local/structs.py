@@ -5,37 +5,12 @@ from ctypes import (
     Structure,
     c_char,
     c_char_p,
-    c_int64,
     c_size_t,
     c_uint,
     c_void_p,
 )
-from typing import Any
 
-
-def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
-    return [(name, kind) for name in names.split()]
-
-
-class ArrowSchema(Structure):
-    _fields_ = (
-        *fields(c_char_p, "format name"),
-        *fields(c_void_p, "metadata"),
-        *fields(c_int64, "flags n_children"),
-        *fields(c_void_p, "children dictionary release private_data"),
-    )
-
-
-class ArrowArray(Structure):
-    _fields_ = (
-        *fields(c_int64, "length null_count offset n_buffers n_children"),
-        *fields(POINTER(c_void_p), "buffers"),
-        *fields(c_void_p, "children dictionary release private_data"),
-    )
-
-
-class ArrowArrayStream(Structure):
-    _fields_ = fields(c_void_p, "get_schema get_next get_last_error release private_data")
+from .._common.arrow_c import ArrowArray, fields
 
 
 class Failure(Structure):
@@ -96,4 +71,6 @@ class Result(Structure):
         ("parts", POINTER(Chunked)),
         ("part_count", c_size_t),
         ("engine", c_char_p),
+        ("inverse", c_void_p),
+        ("inverse_count", c_size_t),
     )

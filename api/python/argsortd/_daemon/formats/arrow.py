@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..._common.arrow_types import LISTS
 from ..._common.copying import Bytes
 from ..._common.job import Answer, Column, Job, all_missing, integers_in
 from ..._common.libraries import is_instance
+from ..._common.operations import SUMMARY
 from .arrow_stream import body_of
 from .compaction import without_unused_bytes
 from .target import Send, arrow_request
-
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def arrow_column(column: Column) -> Any:
@@ -70,15 +70,14 @@ def run_arrow(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
     items = sum(len(chunk.flatten()) for chunk in first.chunks) if of_lists else None
     reply = send(arrow_request(job, body_of(table), len(table), items))
     batch = pa.ipc.open_stream(pa.py_buffer(reply)).read_next_batch()
-    names, answer = batch.schema.names, Answer()
-    if "indices" in names:
-        answer.indices = numbers_of(batch["indices"], reply)
-    if job.operation == "quantile":
-        values = quantiles_of(batch["quantiles"], len(job.options["q"]))
-        answer.values = values if of_lists or job.options.get("group") else values.ravel()
-        return answer
-    if names[-1] != "indices":
-        answer.values = numbers_of(batch.column(len(names) - 1), reply)
-    if of_lists:
-        answer.lengths = np.diff(batch.column(0).offsets.to_numpy())
-    return answer
+    results = batch[job.operation.result]
+    indices = numbers_of(batch["indices"], reply) if job.has_indices else None
+    if job.operation.shape is SUMMARY:
+        values = quantiles_of(results, len(job.options["q"]))
+        return Answer(indices, values if of_lists or job.has_indices else values.ravel())
+    return job.answer(
+        numbers_of(results, reply),
+        indices,
+        lengths=np.diff(results.offsets.to_numpy()) if of_lists else None,
+        inverse=numbers_of(batch["inverse"], reply) if "inverse" in job.options else None,
+    )

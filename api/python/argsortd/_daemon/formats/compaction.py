@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..._common import tuning
+from ..._common.arrow_types import PLAIN_TYPES
 from ..._common.copying import threads_for
 from ..._common.threads import threads
 
-PLAIN_TYPES = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 VIEW_WORDS, INLINE_BYTES = 4, 12
 SAMPLE = 1024  # views, from which the bytes in use are estimated
 TRIFLE = 16 * tuning.KIB

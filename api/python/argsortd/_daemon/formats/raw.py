@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..._common.copying import Bytes, bytes_of
 from ..._common.errors import Error, RequestError
 from ..._common.job import BFLOAT16_BITS, INDEX, PLAIN_NAMES, Answer, Job
+from ..._common.operations import DISTINCT
 from ..http.body import Body
 from ..http.request import NPY, RAW, Request
 from .target import Send, target_of
@@ -38,7 +39,7 @@ def encode(job: Job, array: NDArray[Any], row_size: int, allow_raw: bool) -> Req
     """`row_size` is the bytes of one row's results."""
     rows = math.prod(array.shape[:-1])
     cut = partial(encode_rows, job, array, row_size, allow_raw) if rows > 1 else None
-    size, is_exact = rows * row_size, job.operation != "unique"
+    size, is_exact = rows * row_size, not job.has_indices
     if allow_raw and (target := raw_target(job, array)):
         return Request(target, RAW, Body(array), size, is_exact, rows, cut)
     if not array.size:  # .npy has no bfloat16, and no key needs it
@@ -73,21 +74,23 @@ def send_array(send: Send, job: Job, array: NDArray[Any], row_size: int) -> tupl
     return send(encode(job, array, row_size, allow_raw=False)), NPY
 
 
-def run_unique(send: Send, job: Job, row: NDArray[Any]) -> Answer:
+def run_distinct(send: Send, job: Job, row: NDArray[Any]) -> Answer:
     pair_size, most = 2 * INDEX.itemsize, job.kept(len(row))
-    reply, content_type = send_array(send, job, row, most * pair_size)
+    inverse_size = len(row) * INDEX.itemsize if "inverse" in job.options else 0
+    reply, content_type = send_array(send, job, row, most * pair_size + inverse_size)
     if content_type == NPY:
         reply = bytes_of(np.load(io.BytesIO(reply.data)))
-    if len(reply) % pair_size or len(reply) > most * pair_size:
+    size = len(reply) - inverse_size
+    if size % pair_size or not 0 <= size <= most * pair_size:
         raise Error(f"the reply does not fit the request: {len(reply)} bytes for {most} keys")
-    pairs = reply.view(INDEX).reshape(-1, 2)
-    return Answer(pairs[:, 0], pairs[:, 1])
+    pairs = reply[:size].view(INDEX).reshape(-1, 2)
+    inverse = reply[size:].view(INDEX) if "inverse" in job.options else None
+    return Answer(pairs[:, 0], pairs[:, 1], inverse=inverse)
 
 
 def run(send: Send, job: Job, array: NDArray[Any]) -> Answer:
-    if job.operation == "unique":
-        return run_unique(send, job, array)
+    if job.operation.shape is DISTINCT:
+        return run_distinct(send, job, array)
     dtype, length = job.result_dtype(array.dtype), job.kept(array.shape[-1])
     reply, _ = send_array(send, job, array, length * dtype.itemsize)
-    results: NDArray[Any] = np.ndarray((*array.shape[:-1], length), dtype, reply)
-    return Answer(results) if job.operation == "argsort" else Answer(values=results)
+    return job.answer(np.ndarray((*array.shape[:-1], length), dtype, reply))

@@ -9,6 +9,7 @@ import numpy as np
 from ..._common.errors import DataError, Error
 from ..._common.job import INDEX, Answer, Column, Job
 from ..._common.libraries import has_pyarrow, is_instance
+from ..._common.operations import DISTINCT, EACH, PAGE, SUMMARY
 from ..http.body import Body
 from ..http.request import Request
 from .target import Send, arrow_request, target_of
@@ -25,12 +26,7 @@ def run_polars(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
     if results.dtype.is_nested():
         lengths = results.list.len().fill_null(0).to_numpy()
         results = results.filter(lengths > 0).explode()
-    numbers = results.to_numpy()
-    return (
-        Answer(None, numbers, lengths)
-        if job.operation == "rank"
-        else Answer(numbers, None, lengths)
-    )
+    return job.answer(results.to_numpy(), lengths=lengths)
 
 
 def json_value(value: Any) -> Any:
@@ -44,17 +40,18 @@ def json_value(value: Any) -> Any:
 def run_json(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
     body = Body(json.dumps({"columns": columns}, default=json_value).encode())
     reply = json.loads(send(Request(target_of(job), "application/json", body)).tobytes())
-    answer = Answer(np.array(reply["indices"], INDEX) if "indices" in reply else None)
-    values = reply.get("ranks", reply.get("counts", reply.get("quantiles")))
+    values = reply[job.operation.result]
+    results: Any
     if "result" in job.options:
         key = columns[job.options["by"][0]]
         integers = np.array(values, object)
         is_null = integers == None  # noqa: E711
         dtype = job.word("dtype") or (key.dtype if isinstance(key, np.ndarray) else np.int64)
-        answer.values = np.ma.array(np.where(is_null, 0, integers).astype(dtype), mask=is_null)
-    elif values is not None:
-        answer.values = np.array(values, job.result_dtype())
-    return answer
+        results = np.ma.array(np.where(is_null, 0, integers).astype(dtype), mask=is_null)
+    else:
+        results = np.array(values, job.result_dtype())
+    beside = reply.keys() & {"indices", "inverse"} - {job.operation.result}
+    return job.answer(results, **{name: np.array(reply[name], INDEX) for name in beside})
 
 
 def needs_arrow(column: Column) -> bool:
@@ -64,14 +61,12 @@ def needs_arrow(column: Column) -> bool:
 
 
 def check_shape(job: Job, answer: Answer, rows: int) -> None:
-    results = answer.indices if job.operation in ("argsort", "unique") else answer.values
-    if results is None:
-        fits = False
-    elif answer.lengths is not None:
+    results, shape = job.results_of(answer), job.operation.shape
+    if answer.lengths is not None:
         fits = len(answer.lengths) == rows and len(results) == answer.lengths.sum()
-    elif job.operation == "quantile":
+    elif shape is SUMMARY:
         fits = results.shape[-1:] == (job.kept(rows),) or not results.size
-    elif job.operation == "unique" or (job.operation == "argsort" and job.options.get("group")):
+    elif shape is DISTINCT or (shape is PAGE and job.options.get("group")):
         fits = len(results) <= rows
     else:
         fits = len(results) == job.kept(rows)
@@ -82,13 +77,17 @@ def check_shape(job: Job, answer: Answer, rows: int) -> None:
 def run(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
     first = next(iter(columns.values()))
     is_polars = is_instance(first, "polars", "Series")
-    if is_polars and job.operation in ("argsort", "rank") and not has_pyarrow():
-        answer = run_polars(send, job, columns)
+    if is_polars and job.operation.shape in (PAGE, EACH) and not has_pyarrow():
+        run_format = run_polars
     elif is_polars or any(map(needs_arrow, columns.values())):
         from .arrow import run_arrow
 
-        answer = run_arrow(send, job, columns)
+        run_format = run_arrow
     else:
-        answer = run_json(send, job, columns)
+        run_format = run_json
+    try:
+        answer = run_format(send, job, columns)
+    except KeyError as cause:
+        raise Error(f"the reply does not fit the request, as it lacks {cause}") from cause
     check_shape(job, answer, len(first))
     return answer

@@ -6,6 +6,7 @@ from urllib.parse import quote_plus
 
 from ..._common.copying import Bytes
 from ..._common.job import Job
+from ..._common.operations import SUMMARY
 from ..http.body import Body
 from ..http.request import Request
 
@@ -21,13 +22,13 @@ def quoted(field: tuple[str, str]) -> str:
 
 
 def target_of(job: Job) -> str:
-    return f"/v1/{job.operation}?{'&'.join(map(quoted, job.fields()))}"
+    return f"/v1/{job.operation.name}?{'&'.join(map(quoted, job.fields()))}"
 
 
 def arrow_request(job: Job, body: Body, rows: int, items: int | None = None) -> Request:
     """`items` counts the keys, if each row is a list of them."""
-    size = job.result_dtype().itemsize * (2 if job.operation == "unique" else 1)
-    if job.operation == "quantile":
+    size = job.result_dtype().itemsize * (1 + job.has_indices + ("inverse" in job.options))
+    if job.operation.shape is SUMMARY:
         size = 0
     elif items is None:
         size *= rows if job.options.get("group") else job.kept(rows)

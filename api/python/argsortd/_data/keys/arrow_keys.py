@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..._common.arrow_types import LISTS
 from ..._common.errors import DataError
 from ..._common.libraries import is_instance
 from ..arrow_import import imported
 from ..take.arrow import take
 from .key import Key, Measure
 from .numbers import decimals_of
-
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def with_one_dictionary(column: Any) -> Any:

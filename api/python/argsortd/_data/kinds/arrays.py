@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..._common.copying import copy_into
 from ..._common.errors import DataError
 from ..._common.job import BFLOAT16_BITS, Answer, Job, is_plain
+from ..._common.operations import DISTINCT, GIVEN, SORT, SUMMARY
 from ..columns import picking_exactly, run_columns, run_rows, sole
 from ..keys.numpy_keys import key_of_array
 from ..take.columns import take_row
@@ -32,10 +33,10 @@ class Array(Kind):
         job.refuse_columns()
         self.source = data = np.asarray(data) if isinstance(data, np.matrix) else data
         self.axis = -1
-        if job.axis is None or job.operation == "unique":
+        if job.axis is None or job.operation.shape is DISTINCT:
             data = data.reshape(-1)
         elif isinstance(job.axis, (tuple, list)):
-            if job.operation != "quantile":
+            if job.operation.shape is not SUMMARY:
                 raise DataError("only quantile takes several axes; reshape the array to join them")
             data = with_axes_joined(data, tuple(job.axis))
         elif job.axis != -1 or not data.ndim:
@@ -81,21 +82,20 @@ class Array(Kind):
     def run(self) -> Answer:
         job, keys = self.job, self.keys
         if is_plain(keys):
-            job = picking_exactly(job, keys) if job.operation == "quantile" else self.offer_out(job)
+            job = picking_exactly(job, keys) if job.operation.measures else self.offer_out(job)
             return job.backend.run_array(job, np.asarray(keys))
         key = key_of_array(keys.reshape(-1), "dtype" in job.options)
         *outer, length = keys.shape
         if not outer:
             return run_columns(job, sole(key))
         answer = run_rows(job, key, np.full(math.prod(outer), length))
-        if job.operation == "argsort":
-            return Answer(answer.indices.reshape(*outer, job.kept(length)))
-        return replace(answer, values=answer.values.reshape(*outer, job.kept(length)), lengths=None)
+        results = job.results_of(answer).reshape(*outer, job.kept(length))
+        return job.answer(results, restore=answer.restore)
 
     def take(self, answer: Answer) -> Any:
         if type(self.data) is np.ndarray and self.data.ndim == 1:
-            return self.deliver(take_row(self.data, answer.indices, self.job.engine_of_rows))
-        if self.job.operation == "take":
+            return self.deliver(take_row(self.data, answer.indices, self.job))
+        if self.job.operation.shape is GIVEN:
             return self.deliver(self.data[..., answer.indices])
         return self.deliver(np.take_along_axis(self.data, answer.indices, -1))
 
@@ -106,7 +106,7 @@ class Array(Kind):
         return self.deliver(numbers)
 
     def inverse(self, answer: Answer) -> Any:
-        return self.indices(Answer(answer.indices.reshape(self.source.shape)))
+        return super().inverse(Answer(None, answer.values.reshape(self.source.shape)))
 
     def buffers(self) -> Iterable[Any]:
         return [self.source] if self.out is None else [self.source, self.out]
@@ -114,6 +114,6 @@ class Array(Kind):
     def sort(self) -> Any:
         if not is_plain(self.keys):
             return super().sort()
-        job = self.offer_out(replace(self.job, operation="sort"))
+        job = self.offer_out(replace(self.job, operation=SORT))
         moved = job.backend.run_array(job, np.asarray(self.keys)).values
         return self.deliver(moved.view(self.data.dtype))

@@ -83,7 +83,7 @@ class Arrow(Kind):
             return take_pyarrow(
                 with_labels_as_column(self.data) if is_table else self.data,
                 answer.indices,
-                self.job.engine_of_rows,
+                self.job,
             )
         if is_table:
             raise DataError(LISTS_IN_TABLE)

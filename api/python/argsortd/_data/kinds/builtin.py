@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..._common.errors import DataError
 from ..._common.job import Answer, Job, listed
 from ..._common.libraries import is_instance
+from ..._common.operations import SUMMARY
 from ..columns import keys_of_table, run_columns, run_rows, sole
 from ..keys.key import Key
 from ..keys.numpy_keys import key_of_array
@@ -77,9 +78,9 @@ class Nothing(Values):
     """An empty list, which may as well be a table, and needs no daemon."""
 
     def run(self) -> Answer:
-        if self.job.operation == "quantile" and not listed(self.job.group):
+        if self.job.operation.shape is SUMMARY and not listed(self.job.group):
             return Answer(None, np.full(len(self.job.options["q"]), np.nan))
-        return Answer(np.empty(0, int), np.empty(0, int))
+        return Answer(np.empty(0, int), np.empty(0, int), inverse=np.empty(0, int))
 
     def table_of_groups(self, answer: Answer, columns: dict[str, Any]) -> Any:
         return []

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..._common.errors import DataError
 from ..._common.job import INDEX, SIGNED, Answer, Job
+from ..._common.operations import GIVEN
 
 LISTS_IN_TABLE = "a table cannot be sorted by a column of lists; pass that column alone"
 
@@ -19,7 +20,7 @@ class Kind(ABC):
     has_axes = False
 
     def __init__(self, job: Job, data: Any):
-        if job.axis != (0 if job.operation == "take" else -1) and not self.has_axes:
+        if job.axis != (0 if job.operation.shape is GIVEN else -1) and not self.has_axes:
             raise DataError("axis is only for numpy arrays and tensors")
         if job.out is not None and not (self.has_axes and isinstance(job.out, np.ndarray)):
             raise DataError("out is only for arrays, and must be a numpy array")
@@ -36,7 +37,7 @@ class Kind(ABC):
 
     @abstractmethod
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
-        """The answer's indices or ranks, as the caller's library has such things."""
+        """The answer's indices, or if it has none its values, in the caller's library."""
 
     @abstractmethod
     def buffers(self) -> Iterable[Any]:
@@ -53,8 +54,8 @@ class Kind(ABC):
         return self.wrap(self.job.in_index_dtype(answer.indices, INDEX), answer)
 
     def inverse(self, answer: Answer) -> Any:
-        """Its indices are of the distinct keys, and it has one for each of the data's own."""
-        return self.indices(answer)
+        """Its values are places among the distinct keys, one for each of the data's own."""
+        return self.wrap(self.job.in_index_dtype(answer.values, INDEX), answer)
 
     def ranks(self, answer: Answer) -> Any:
         """Signed, so that their differences do not wrap."""

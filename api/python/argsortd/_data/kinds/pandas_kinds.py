@@ -22,7 +22,7 @@ from .kind import LISTS_IN_TABLE, Kind
 def with_one_kind_of_gap(job: Job) -> Job:
     """pandas does not tell NaN from null, so either option places both."""
     nan, nulls = (listed(job.options.get(name, "last")) for name in ("nan", "nulls"))
-    if job.operation == "quantile" or not nan or not nulls:
+    if job.operation.measures or not nan or not nulls:
         return job
     pairs = zip_longest(nan, nulls, fillvalue=min(nan, nulls, key=len)[0])
     places = [a if str(b).lower() == "last" else b for a, b in pairs]
@@ -60,7 +60,7 @@ class Column(Kind):
 
     def take(self, answer: Answer) -> Any:
         if answer.lengths is None:
-            return take_pandas(self.data, answer.indices, self.job.engine_of_rows)
+            return take_pandas(self.data, answer.indices, self.job)
         return self.like_data(self.rows(self.data).take(answer), True)
 
     def by_row(self, numbers: NDArray[Any], lengths: NDArray[Any]) -> Any:
@@ -72,7 +72,7 @@ class Column(Kind):
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
         if answer.lengths is not None:
             return self.by_row(numbers, answer.lengths)
-        return self.like_data(numbers, self.job.operation == "rank")
+        return self.like_data(numbers, answer.indices is None)
 
     def counts(self, answer: Answer) -> Any:
         counts = super().counts(answer)

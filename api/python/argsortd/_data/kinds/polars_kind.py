@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..._common.errors import DataError
 from ..._common.job import INDEX, Answer, listed
+from ..._common.operations import GIVEN
 from ..columns import by_row, keys_of_table, run_columns, sole
 from ..keys.polars_keys import key_of_polars, series_of
 from ..take.frames import take_polars
@@ -40,7 +41,8 @@ class Polars(Kind):
         """On the first key, if its order is Polars' own, in which NaN is the greatest number."""
         job = self.job
         if (
-            job.operation == "take"
+            job.operation.shape is GIVEN
+            or "cluster" in job.options
             or listed(job.group)
             or job.word("collate") not in (None, "binary")
         ):
@@ -60,7 +62,7 @@ class Polars(Kind):
     def take(self, answer: Answer) -> Any:
         data = self.data
         if answer.lengths is None:
-            return self.with_sorted_flag(take_polars(data, answer.indices, self.job.engine_of_rows))
+            return self.with_sorted_flag(take_polars(data, answer.indices, self.job))
         if isinstance(data, pl.DataFrame):
             raise DataError(LISTS_IN_TABLE)
         orders = lists_of(pl.Series(answer.indices), answer.lengths, data)
@@ -73,11 +75,11 @@ class Polars(Kind):
             series = series.cast(pl.Series(np.empty(0, dtype)).dtype)
         if answer.lengths is not None:
             series = lists_of(series, answer.lengths, self.first_key)
-        label = "ranks" if job.operation == "rank" else "indices"
+        label = job.operation.result if answer.indices is None else "indices"
         return series.alias(label if isinstance(self.data, pl.DataFrame) else self.data.name)
 
     def inverse(self, answer: Answer) -> Any:
-        places = self.indices(answer)
+        places = super().inverse(answer)
         return places.alias("inverse") if isinstance(self.data, pl.DataFrame) else places
 
     def ranks(self, answer: Answer) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..._common.errors import DataError
 from ..._common.job import BFLOAT16_BITS, Answer, Job
+from ..._common.operations import GIVEN
 from .arrays import Array
 
 DLPACK_CPU = 1
@@ -50,7 +51,7 @@ class Torch(Array):
     def take(self, answer: Answer) -> Any:
         if not self.tensor.requires_grad:
             return self.values_of(super().take(answer))
-        if self.job.operation == "take":
+        if self.job.operation.shape is GIVEN:
             return self.tensor.index_select(
                 self.axis, self.tensor_of(answer.indices.astype(np.int64))
             )

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..._common.arrow_types import PLAIN_TYPES
+
 OVERFLOWS = (pa.ArrowInvalid, pa.ArrowCapacityError)  # of offsets, or of run ends or codes
-PLAIN_TYPES = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 
 
 def take_lists(lists: Any, positions: NDArray[Any], nulls: Any) -> Any:

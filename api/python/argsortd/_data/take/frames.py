@@ -7,15 +7,16 @@ import numpy as np
 
 from ..._common import tuning
 from ..._common.copying import copy_into
+from ..._common.job import Job, Positions
 from ..._common.libraries import is_instance
-from .columns import Positions, empty, take_columns
+from .columns import take_columns
 
 
 def is_worth_threads(data: Any, positions: Positions) -> bool:
     return len(positions) >= tuning.TAKE_FROM and 0 not in getattr(data, "shape", ())
 
 
-def take_pyarrow(data: Any, positions: Positions, engine: str) -> Any:
+def take_pyarrow(data: Any, positions: Positions, job: Job) -> Any:
     import pyarrow as pa
 
     from . import arrow
@@ -30,7 +31,7 @@ def take_pyarrow(data: Any, positions: Positions, engine: str) -> Any:
     if not (is_in_pieces and len(positions)) and not is_worth_threads(data, positions):
         return arrow.take(data, positions)
     taken = take_columns(
-        [each if is_chunked else pa.chunked_array([each]) for each in columns], positions, engine
+        [each if is_chunked else pa.chunked_array([each]) for each in columns], positions, job
     )
     if not is_chunked:
         taken = [
@@ -40,14 +41,14 @@ def take_pyarrow(data: Any, positions: Positions, engine: str) -> Any:
     return type(data).from_arrays(taken, schema=data.schema) if is_table else taken[0]
 
 
-def take_polars(data: Any, positions: Positions, engine: str) -> Any:
+def take_polars(data: Any, positions: Positions, job: Job) -> Any:
     import polars as pl
 
     if not is_worth_threads(data, positions):
         return data[pl.Series(positions)]
     if isinstance(data, pl.Series):
-        return take_columns([data], positions, engine)[0]
-    return pl.DataFrame(take_columns(data.get_columns(), positions, engine))
+        return take_columns([data], positions, job)[0]
+    return pl.DataFrame(take_columns(data.get_columns(), positions, job))
 
 
 def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
@@ -69,37 +70,35 @@ def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
     return [array.take], lambda taken: taken
 
 
-def take_pandas_arrays(arrays: list[Any], positions: Positions, engine: str) -> list[Any]:
+def take_pandas_arrays(arrays: list[Any], positions: Positions, job: Job) -> list[Any]:
     pairs = list(map(dismantled, arrays))
-    taken = iter(
-        take_columns([each for columns, _ in pairs for each in columns], positions, engine)
-    )
+    taken = iter(take_columns([each for columns, _ in pairs for each in columns], positions, job))
     return [remake(*(next(taken) for _ in columns)) for columns, remake in pairs]
 
 
 def take_with_index(
-    arrays: list[Any], index: Any, positions: Positions, engine: str
+    arrays: list[Any], index: Any, positions: Positions, job: Job
 ) -> tuple[list[Any], Any]:
     import pandas as pd
 
     if isinstance(index, pd.RangeIndex):
         taken, labels = (
-            take_pandas_arrays(arrays, positions, engine),
-            copy_into(empty(positions.shape, np.dtype(np.int64)), positions),
+            take_pandas_arrays(arrays, positions, job),
+            copy_into(job.backend.empty(positions.shape, np.dtype(np.int64)), positions),
         )
         if (index.start, index.step) != (0, 1):
             labels *= index.step
             labels += index.start
     elif isinstance(index, pd.MultiIndex) or getattr(index, "freq", None) is not None:
-        return take_pandas_arrays(arrays, positions, engine), index.take(positions)
+        return take_pandas_arrays(arrays, positions, job), index.take(positions)
     else:
-        *taken, labels = take_pandas_arrays([*arrays, index._values], positions, engine)
+        *taken, labels = take_pandas_arrays([*arrays, index._values], positions, job)
     return taken, pd.Index(
         labels, dtype=index.dtype, name=index.name, copy=False, tupleize_cols=False
     )
 
 
-def take_pandas(data: Any, positions: Positions, engine: str) -> Any:
+def take_pandas(data: Any, positions: Positions, job: Job) -> Any:
     """A frame is taken block by block, as only then is the result as consolidated as it was."""
     import pandas as pd
 
@@ -110,14 +109,12 @@ def take_pandas(data: Any, positions: Positions, engine: str) -> Any:
             if not is_instance(cause, "pyarrow", "ArrowException"):
                 raise
     if isinstance(data, pd.Index):
-        return take_with_index([], data, positions, engine)[1]
+        return take_with_index([], data, positions, job)[1]
     if not isinstance(data, (pd.DataFrame, pd.Series)):
-        return take_pandas_arrays([data], positions, engine)[0]
+        return take_pandas_arrays([data], positions, job)[0]
     frame: Any = data
     blocks = frame._mgr.blocks
-    arrays, index = take_with_index(
-        [each.values for each in blocks], frame.index, positions, engine
-    )
+    arrays, index = take_with_index([each.values for each in blocks], frame.index, positions, job)
     if frame.ndim == 1:
         result = frame._constructor(
             arrays[0], index, dtype=frame.dtype, name=frame.name, copy=False

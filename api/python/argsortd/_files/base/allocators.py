@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ..._common.machine import find_library
 from ..._common.tuning import MIB
-from ..._local.library import Library, find_library, usable_library
+from ..._local.library import Library, usable_library
 from .budget import Budget
 
 SLACK = 32 * MIB  # part of the fixed overhead

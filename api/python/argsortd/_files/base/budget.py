@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..._common.errors import DataError
+from ..._common.machine import cores
 from ..._common.tuning import GIB, KIB, MIB
-from ..._data.take.columns import cores
 
 LEAST = 8 * MIB
 FREE_DECODING = 24 * MIB  # that a source's reader may hold as part of the fixed overhead

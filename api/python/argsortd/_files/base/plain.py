@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._data.take.arrow import PLAIN_TYPES, take
+from ..._common.arrow_types import PLAIN_TYPES
+from ..._data.take.arrow import take
 from .sizes import LIST_VIEWS
 
 Place = tuple[int, ...]  # a column's number, and then those of its children

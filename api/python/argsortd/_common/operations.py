@@ -1,0 +1,33 @@
+"""What a back end can be asked. The rest of the package goes by these entries, and names none."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Shape(Enum):
+    """What a row of keys gets results for."""
+
+    PAGE = auto()  # each key in sorted order, from `offset` and up to `limit`
+    EACH = auto()  # each key, in the data's own order
+    DISTINCT = auto()  # each distinct key, whose position comes too
+    SUMMARY = auto()  # each `q`. The position of each group comes too
+    GIVEN = auto()  # each position that the caller gave
+
+
+PAGE, EACH, DISTINCT, SUMMARY, GIVEN = Shape
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    name: str  # in a route, and in the library
+    result: str  # the name of a reply's last column, but for an inverse
+    shape: Shape
+    measures: bool = False  # it needs the keys' values, and takes no order
+
+
+ARGSORT = Operation("argsort", "indices", PAGE)
+SORT = Operation("sort", "keys", PAGE)
+RANK = Operation("rank", "ranks", EACH)
+UNIQUE = Operation("unique", "counts", DISTINCT)
+QUANTILE = Operation("quantile", "quantiles", SUMMARY, measures=True)
+TAKE = Operation("take", "rows", GIVEN)
