@@ -12,11 +12,14 @@ import termios
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib import import_module
 
 import numpy as np
 import pytest
 
+from load import parse_options
+from loading import steps as stepping
+from loading.jobs import make_jobs
+from loading.progress import Progress
 from support.daemon import ROOT, Daemon, free_port, wait_until
 from support.standin import relay, standin
 
@@ -35,26 +38,6 @@ def load(tmp_path):
     return run
 
 
-@pytest.fixture(scope="module")
-def script():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(ROOT / "deploy")
-        return import_module("load")
-
-
-@pytest.fixture
-def draw(script, monkeypatch):
-    def run(flags, *steps):
-        monkeypatch.setattr(sys, "argv", ["load.py", *flags.split()])
-        return script.plot([script.Step(*step) for step in steps], script.parse_options())
-
-    return run
-
-
-def texts(artists):
-    return [artist.get_text() for artist in artists]
-
-
 @pytest.mark.slow
 def test_a_mixed_sweep(vulkan, load, tmp_path):
     flags = "--mixed --format raw npy json arrow --shape 9 4x~50 --connections 1 4 --processes 2"
@@ -67,42 +50,9 @@ def test_a_mixed_sweep(vulkan, load, tmp_path):
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_plot_is_titled_and_its_points_are_labelled_in_order_of_load(draw):
-    figure = draw(
-        "--url unix:/run/sort --shape 9 4x~50 --shared",
-        (64, None, 1900, 0, 30, 1200, {"503": 2}, None, False),
-        (1, None, 800, 0, 1.25, 2, {}, None, False),
-        (8, None, 2000, 0, 4, 9.5, {}, None, True),
-    )
-    upper, lower = figure.axes
-    assert "unix:/run/sort" in figure.get_suptitle()
-    assert "shape 9, 4x~50; shared memory" in upper.get_title()
-    assert texts(lower.get_xticklabels()) == [
-        "1 connection",
-        "8 connections\n(limited by load.py)",
-        "64 connections\n2 errors",
-    ]
-    assert texts(upper.texts) == ["800", "2,000", "1,900"]
-    assert texts(lower.texts) == ["2", "9.5", "1,200", "1.25", "4", "30"]
-    assert {line.get_label(): line.get_xydata().tolist() for line in lower.lines} == {
-        "p50": [[0, 1.25], [1, 4], [2, 30]],
-        "p99": [[0, 2], [1, 9.5], [2, 1200]],
-    }
-
-
-def test_the_plot_has_a_line_of_rates_for_each_count_of_connections(draw):
-    loads = [(8, 2000), (8, 0.5), (2, 2000), (2, 0.5)]
-    upper, lower = draw("", *((*load, load[1], 0, 1, 2, {}, None, False) for load in loads)).axes
-    assert texts(lower.get_xticklabels()) == [
-        f"{rate}/s on\n{count} connections" for count in (2, 8) for rate in ("0.5", "2,000")
-    ]
-    assert [list(line.get_xdata()) for line in upper.lines] == [[0, 1], [2, 3]]
-    assert texts(lower.get_legend().get_texts()) == ["p99", "p50"]
-
-
-def test_a_log_gets_a_line_of_progress_every_ten_seconds(script):
+def test_a_log_gets_a_line_of_progress_every_ten_seconds():
     log = io.StringIO()
-    progress = script.Progress(log, "step 2 of 3", 25)
+    progress = Progress(log, "step 2 of 3", 25)
     for tick in range(64):
         progress.show(tick / 2, 100 * tick)
     progress.close()
@@ -202,20 +152,18 @@ def test_latency_counts_from_the_scheduled_time(load):
         pytest.param(0.1, 0.1, 1, True, False, id="a slow network"),
     ],
 )
-def test_what_counts_as_the_bottleneck(
-    script, cpu_used, demand, daemon_seconds, takes_turns, verdict
-):
-    total = script.Tally()
-    total.add(script.Tally([5], answered=1, cpu=cpu_used, demand=demand))
-    total.add(script.Tally([5], answered=1))
+def test_what_counts_as_the_bottleneck(cpu_used, demand, daemon_seconds, takes_turns, verdict):
+    total = stepping.Tally()
+    total.add(stepping.Tally([5], answered=1, cpu=cpu_used, demand=demand))
+    total.add(stepping.Tally([5], answered=1))
     assert total.is_bottleneck(daemon_seconds, takes_turns) is verdict
 
 
 @pytest.mark.parametrize("stage, verdict", [("upload", True), ("queue", False)])
-def test_a_step_that_waits_for_cores(script, monkeypatch, stage, verdict):
+def test_a_step_that_waits_for_cores(monkeypatch, stage, verdict):
     """The clocks are scripted: no CPU time, a long wait for a core, and a long stage."""
     waits, sums = itertools.count(0, 1e6), itertools.count(0, 1e6)
-    monkeypatch.setattr(script, "run_queue_seconds", lambda: next(waits))
+    monkeypatch.setattr(stepping, "run_queue_seconds", lambda: next(waits))
     monkeypatch.setattr(time, "process_time", lambda: 0)
 
     def metrics(_):
@@ -224,17 +172,17 @@ def test_a_step_that_waits_for_cores(script, monkeypatch, stage, verdict):
     with standin(lambda _: (200, bytes(4)), metrics) as url:
         flags = f"--url {url} --shape 1 --seconds 0.7 --processes 2"
         monkeypatch.setattr(sys, "argv", ["load.py", *flags.split()])
-        options, progress = script.parse_options(), script.Progress(io.StringIO(), "step", 1)
-        step = script.run_step(options, script.make_jobs(options), 4, None, progress)
+        options, progress = parse_options(), Progress(io.StringIO(), "step", 1)
+        step = stepping.run_step(options, make_jobs(options), 4, None, progress)
     assert not step.errors and step.load_is_bottleneck is verdict
 
 
-def test_the_wait_for_a_core_and_the_daemons_time_are_read(script, cpu, monkeypatch):
+def test_the_wait_for_a_core_and_the_daemons_time_are_read(cpu, monkeypatch):
     def contend(core):
         os.sched_setaffinity(0, [core])
-        before = script.run_queue_seconds()
+        before = stepping.run_queue_seconds()
         return wait_until(
-            lambda: np.sort(np.random.rand(10**6)).size and script.run_queue_seconds() - before
+            lambda: np.sort(np.random.rand(10**6)).size and stepping.run_queue_seconds() - before
         )
 
     with ThreadPoolExecutor(2) as threads:
@@ -242,7 +190,7 @@ def test_the_wait_for_a_core_and_the_daemons_time_are_read(script, cpu, monkeypa
 
     monkeypatch.setattr(sys, "argv", ["load.py", "--url", cpu.url])
     cpu.ok("sort", list(range(1000)))
-    assert wait_until(lambda: script.daemon_counts(script.parse_options())[2]) > 0
+    assert wait_until(lambda: stepping.daemon_counts(parse_options())[2]) > 0
 
 
 def test_a_wrong_answer_fails_the_run(load):

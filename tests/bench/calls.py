@@ -7,6 +7,7 @@ import time
 import traceback
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from runpy import run_path
 from unittest.mock import patch
@@ -176,10 +177,15 @@ class Bench:
                 yield f"2^{bits} keys as {shape}", "Mkeys/s", ours, forced, 0.9, speeds
 
     def tiny(self):
+        sys.path.append(str(ROOT / "deploy"))
         load = run_path(str(ROOT / "deploy/load.py"))
         with patch.object(sys, "argv", ["load.py", "--url", self.daemon.url, "--shape", "16"]):
             options = load["parse_options"]()
-        job, link, keys = load["make_jobs"](options)[0], load["Link"](options), floats(16)
+        job, link, keys = (
+            load["make_jobs"](options)[0],
+            import_module("loading.links").Link(options),
+            floats(16),
+        )
         calls = partial(self.client.argsort, keys), partial(link.submit, job)
         check_order(keys, calls[0]())
         check(job.is_right(calls[1]()[1]))
