@@ -12,8 +12,14 @@ RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests:api/python $(PYTHON)
 
 test:
 	@deploy/packages.sh install test
-	@$(MAKE) test-tools
+	@$(MAKE) test-tools build/shaders-cached
 	@$(MAKE) --output-sync test-units test-python
+
+# Mesa keeps lavapipe's compiled shaders in the user's cache, for every later build and test. One
+# start fills it, or each of the processes that begin together would spend 40 s on the same work.
+build/shaders-cached: $(wildcard shaders/*/*) | $(BUILD)/argsortd $(PYTHON_READY)
+	$(RUN_PYTHON) -c 'from support.daemon import Daemon; Daemon("--engine", "vulkan").__exit__()'
+	touch $@
 
 # One process more than there are cores, as many tests wait on timeouts.
 test-python test-slow: test-tools

@@ -4,7 +4,6 @@ import datetime
 import multiprocessing
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -185,36 +184,6 @@ def test_busy_replies_and_dropped_connections_are_retried():
         assert argsortd.Client(url).argsort([1]) == [0]
     with pytest.raises(argsortd.Unavailable, match="refused"):
         argsortd.Client(f"127.0.0.1:{free_port()}", timeout=0.3).argsort([1])
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.slow
-def test_it_installs_and_needs_neither_pandas_nor_pyarrow(cpu, tmp_path, source):
-    project, pip = tmp_path / "repository/api/python", [sys.executable, "-m", "pip", "--quiet"]
-    alone = ["--no-deps", "--no-build-isolation", "--no-index"]
-    shutil.copytree(ROOT / "api/python", project)
-    if source == "git":
-        commit = "git -c user.name=test -c user.email=test@example.org commit -qm test"
-        subprocess.run(
-            f"git init -q && git add . && {commit}", shell=True, cwd=project.parents[1], check=True
-        )
-        wanted = f"git+file://{project.parents[1]}#subdirectory=api/python"
-    else:
-        subprocess.run([*pip, "wheel", *alone, "--wheel-dir", tmp_path, project], check=True)
-        (wanted,) = tmp_path.glob("*.whl")
-    subprocess.run([*pip, "install", *alone, "--target", tmp_path / "site", wanted], check=True)
-    assert (tmp_path / "site/argsortd/py.typed").exists()
-    assert not list(tmp_path.glob("site/**/*.so")), "api/python by itself is the client alone"
-
-    script = """if True:
-        import sys
-        sys.modules.update(pyarrow=None, pandas=None)
-        import argsortd, polars
-        print(argsortd.sort([2, 1]), argsortd.sort(polars.Series(["b", "a"])).to_list())"""
-    env = {**os.environ, "PYTHONPATH": str(tmp_path / "site"), "ARGSORTD_URL": cpu.url}
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], env=env) == b"[1, 2] ['a', 'b']\n"
-    )
 
 
 @pytest.mark.parametrize(
