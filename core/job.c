@@ -30,7 +30,8 @@ static bool is_plain(const struct job *job)
 size_t job_answer_size(const struct job *job, const struct segments *segments)
 {
     size_t kept = min_size(segments_total(segments),
-                           segments->count * min_size(segments->length, job->query.limit));
+                           segments->count *
+                               page_length(segments->length, job->query.among, job->query.limit));
     struct answer answer = {0};
     operation_describe(job->operation, &job->query, &answer);
     size_t count = answer.summarizes ? segments->count * job->query.quantile_count : kept;
@@ -46,7 +47,7 @@ size_t job_scratch_size(const struct job *job, const struct segments *segments)
         engine = schedule->scheduler->cpu;
     size_t size = job->query.column_count > 1 ? 8 : dtypes[job->query.columns[0].dtype].size;
     return engine->methods->scratch(engine, segments, (unsigned)min_size(size, 8)) +
-           (is_plain(job) ? 0 : segments_total(segments) * table_bytes_a_row(&job->query));
+           (is_plain(job) ? 0 : segments_total(segments) * operation_bytes_a_row(&job->query));
 }
 
 void job_name_answer(struct job *job)

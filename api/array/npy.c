@@ -149,9 +149,9 @@ static size_t write_header(const struct exchange *exchange)
     struct npy_header *header = &array->header;
     const struct query *query = &job->query;
     size_t limit = query->limit == NO_LIMIT ? SIZE_MAX : query->limit;
-    header->shape[header->axes - 1] = job->answer.summarizes
-                                          ? query->quantile_count
-                                          : page_length(array->length, query->offset, limit);
+    header->shape[header->axes - 1] =
+        job->answer.summarizes ? query->quantile_count
+                               : page_length(array->length, query->offset + query->among, limit);
     if (job->answer.has_inverse) {
         header->axes = 1;
         header->shape[0] = 2 * segments_total(&job->answer.segments) + array->length;

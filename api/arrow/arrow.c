@@ -113,8 +113,8 @@ static bool arrow_encode(struct exchange *exchange)
     if (exchange->operation->returns_keys)
         return writer_reply(&source->table,
                             source->of_lists ? &source->table.columns[source->key_index] : NULL);
-    const struct field *last = source->fields[exchange->job.query.column_count - 1];
-    struct field key = source->of_lists ? schema_child(last) : *last;
+    const struct field *first = source->fields[exchange->job.query.group_count];
+    struct field key = source->of_lists ? schema_child(first) : *first;
     return reply_frame(exchange, source->of_lists ? &source->lists : NULL, &key);
 }
 

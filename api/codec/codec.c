@@ -73,9 +73,11 @@ bool codec_reply_flat(struct exchange *exchange)
     const struct answer *answer = &exchange->job.answer;
     size_t count = segments_total(&answer->segments);
     if (answer->nulls && dtype_is_integer(answer->dtype) && memchr(answer->nulls, true, count))
-        return error_invalid(&exchange->job.error,
-                             "a row has no keys, and with result=key there is no NaN for its "
-                             "quantiles; send it as JSON or Arrow");
+        return error_invalid(&exchange->job.error, "%s; send it as JSON or Arrow",
+                             answer->like_keys
+                                 ? "a row has no keys, or a window too few, and with result=key "
+                                   "there is no NaN for its quantiles"
+                                 : "a key has no match, and raw and .npy have no null");
     if (!answer->indexing) {
         codec_reply(exchange, answer->values, answer_bytes(answer));
         return true;

@@ -68,7 +68,7 @@ static struct array array_of(const struct reply *reply, size_t number)
                           column->segments,
                           reply->document->shape == SHAPE_ROWS ||
                               (column->is_values && answer->indexing == INDEXES_EACH_SEGMENT),
-                          column->is_values && answer->summarizes};
+                          column->is_values && answer->like_keys};
 }
 
 static size_t units_of(const struct segments *rows)
@@ -90,7 +90,7 @@ static struct pen with_float(struct pen pen, const struct answer *answer, double
 {
     if (isnan(number)) {
         put(&pen, text_of("null"));
-    } else if (answer->summarizes || answer->scaled) {
+    } else if (answer->like_keys || answer->scaled) {
         put_real(&pen, number);
     } else {
         put_number(&pen, (uint32_t)number);
@@ -123,6 +123,8 @@ SPECIALIZED void put_item(struct pen *pen, const struct reply *reply, const stru
         *pen = with_float(*pen, &reply->job->answer, ((const double *)array->values)[item]);
     else if (array->are_keys)
         *pen = with_integer_key(*pen, &reply->job->answer, item);
+    else if (numbers[item] == NO_ROW)
+        put(pen, text_of("null"));
     else
         put_number(pen, numbers[item]);
 }

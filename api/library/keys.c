@@ -166,7 +166,8 @@ static bool read_key(struct given_table *table, struct given_column given, struc
         !import_open(import, &node, schema))
         return false;
     offsets[0] = 0;
-    table->key_format = schema->format;
+    if (column == &query->columns[query->group_count])
+        table->key_format = schema->format;
     for (size_t i = 0, row = 0; i < given.part->chunk_count;
          row += (size_t)given.part->chunks[i++].length) {
         struct span span;

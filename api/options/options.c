@@ -15,10 +15,20 @@ static const char *const missing_rules[] = {"rank", "keep"};
 static const char *const scales[] = {"none", "percent_rank", "cume_dist"};
 static const char *const occurrences[] = {"first", "last"};
 static const char *const truths[] = {"false", "true"};
-static const char *const methods[] = {"linear", "lower", "higher", "nearest", "midpoint"};
+static const char *const denials[] = {"true", "false"};
+static const char *const methods[] = {"linear",  "lower",    "higher",
+                                      "nearest", "midpoint", "inverted_cdf"};
+static const char *const finds[] = {"left", "right", "backward", "forward", "nearest"};
 static const char *const results[] = {"float64", "key"};
 
-enum value_kind { VALUE_WORD, VALUE_NUMBER, VALUE_FRACTION, VALUE_COLUMN, VALUE_COLLATION };
+enum value_kind {
+    VALUE_WORD,
+    VALUE_NUMBER,
+    VALUE_FRACTION,
+    VALUE_DISTANCE,
+    VALUE_COLUMN,
+    VALUE_COLLATION,
+};
 
 #define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
 #define INTO(name) .member = {offsetof(struct query, name), sizeof((struct query *)0)->name}
@@ -31,6 +41,7 @@ static const struct rule {
     enum value_kind kind;
     unsigned needs; // of the operation
     bool per_key;
+    bool is_list;
     struct {
         unsigned offset, size;
     } member; // of the query, which takes its number or the number of its word
@@ -40,8 +51,8 @@ static const struct rule {
     [OPTION_NAN] = {"nan", WORDS(placements), .needs = TAKES_ORDER, .per_key = true},
     [OPTION_NULLS] = {"nulls", WORDS(placements), .needs = TAKES_ORDER, .per_key = true},
     [OPTION_COLLATE] = {"collate", .kind = VALUE_COLLATION, .needs = TAKES_ORDER, .per_key = true},
-    [OPTION_BY] = {"by", .kind = VALUE_COLUMN},
-    [OPTION_GROUP] = {"group", .kind = VALUE_COLUMN},
+    [OPTION_BY] = {"by", .kind = VALUE_COLUMN, .is_list = true},
+    [OPTION_GROUP] = {"group", .kind = VALUE_COLUMN, .is_list = true},
     [OPTION_LIMIT] = {"limit", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT, INTO(limit)},
     [OPTION_OFFSET] = {"offset", .kind = VALUE_NUMBER, .needs = TAKES_LIMIT, INTO(offset)},
     [OPTION_CLUSTER] = {"cluster", .kind = VALUE_NUMBER, .least = 1, .needs = TAKES_CLUSTER,
@@ -51,9 +62,18 @@ static const struct rule {
     [OPTION_SCALE] = {"scale", WORDS(scales), .needs = TAKES_TIES, INTO(scale)},
     [OPTION_KEEP] = {"keep", WORDS(occurrences), .needs = TAKES_KEEP, INTO(keeps_last)},
     [OPTION_INVERSE] = {"inverse", WORDS(truths), .needs = TAKES_KEEP, INTO(wants_inverse)},
-    [OPTION_Q] = {"q", .kind = VALUE_FRACTION, .needs = TAKES_QUANTILES},
+    [OPTION_Q] = {"q", .kind = VALUE_FRACTION, .needs = TAKES_QUANTILES, .is_list = true},
     [OPTION_METHOD] = {"method", WORDS(methods), .needs = TAKES_QUANTILES, INTO(method)},
     [OPTION_RESULT] = {"result", WORDS(results), .needs = TAKES_QUANTILES, INTO(picks_keys)},
+    [OPTION_WEIGHT] = {"weight", .kind = VALUE_COLUMN, .needs = TAKES_QUANTILES},
+    [OPTION_WINDOW] = {"window", .kind = VALUE_NUMBER, .least = 1, .needs = TAKES_WINDOW,
+                       INTO(window)},
+    [OPTION_MIN_COUNT] = {"min_count", .kind = VALUE_NUMBER, .needs = TAKES_WINDOW,
+                          INTO(min_count)},
+    [OPTION_AMONG] = {"among", .kind = VALUE_NUMBER, .needs = TAKES_SEARCH, INTO(among)},
+    [OPTION_FIND] = {"find", WORDS(finds), .needs = TAKES_SEARCH, INTO(find)},
+    [OPTION_EXACT] = {"exact", WORDS(denials), .needs = TAKES_SEARCH, INTO(refuses_ties)},
+    [OPTION_TOLERANCE] = {"tolerance", .kind = VALUE_DISTANCE, .needs = TAKES_SEARCH},
     [OPTION_COLS] = {"cols", .kind = VALUE_NUMBER, .least = 1},
     [OPTION_RAGGED] = {"ragged", .kind = VALUE_NUMBER},
     [OPTION_ENGINE] = {"engine", WORDS(engine_names)},
@@ -126,6 +146,15 @@ static bool read_fraction(const struct rule *rule, struct text value, double *fr
                         quote(value).text);
 }
 
+static bool check_distance(const struct rule *rule, struct text value, struct error *error)
+{
+    struct decimal decimal;
+    return (decimal_read(value, &decimal) && decimal_double(&decimal) >= 0 &&
+            !(decimal.negative && decimal.digits)) ||
+           error_option(error, "%s is %s, but must be a number, 0 or more", rule->name,
+                        quote(value).text);
+}
+
 static const struct {
     const char *name, *tag;
 } collations[] = {{"binary", ""}, {"nocase", "und-u-ks-level2"}, {"natural", "und-u-kn"}};
@@ -175,7 +204,7 @@ bool options_add(struct options *options, enum option option, struct text value,
     if (rule->kind == VALUE_COLLATION)
         return read_collation(value, &setting->name, error);
     setting->name = value;
-    return true;
+    return rule->kind != VALUE_DISTANCE || check_distance(rule, value, error);
 }
 
 static bool same_value(const struct setting *a, const struct setting *b)
@@ -258,7 +287,8 @@ bool options_check(const struct options *options, const struct operation *operat
                    struct error *error)
 {
     size_t keys = max_size(options_count(options, OPTION_BY), 1);
-    if (keys + options_count(options, OPTION_GROUP) > QUERY_MAX_COLUMNS)
+    if (keys + options_count(options, OPTION_GROUP) + !!options_count(options, OPTION_WEIGHT) >
+        QUERY_MAX_COLUMNS)
         return refuse_columns(error);
     size_t counts[OPTION_COUNT] = {0};
     for (size_t i = 0; i < options->count; i++)
@@ -267,14 +297,15 @@ bool options_check(const struct options *options, const struct operation *operat
         return refuse_quantiles(error);
     if (!counts[OPTION_Q] && operation->takes & TAKES_QUANTILES)
         return error_option(error, "q is needed, as in ?q=0.5 for the median");
+    if (!counts[OPTION_AMONG] && operation->takes & TAKES_SEARCH)
+        return error_option(error, "among is needed, as in ?among=3 to search the first 3 keys");
     for (size_t i = 0; i < options->count; i++) {
         const struct setting *setting = &options->settings[i];
         const struct rule *rule = &rules[setting->option];
         size_t count = counts[setting->option];
         if (rule->needs & ~operation->takes)
             return refuse_for(operation, rule, error);
-        if (rule->kind == VALUE_COLUMN || rule->kind == VALUE_FRACTION || count == 1 ||
-            (rule->per_key && count == keys))
+        if (rule->is_list || count == 1 || (rule->per_key && count == keys))
             continue;
         if (rule->per_key && keys > 1)
             return error_option(error,

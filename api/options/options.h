@@ -23,6 +23,13 @@ enum option {
     OPTION_Q,
     OPTION_METHOD,
     OPTION_RESULT,
+    OPTION_WEIGHT,
+    OPTION_WINDOW,
+    OPTION_MIN_COUNT,
+    OPTION_AMONG,
+    OPTION_FIND,
+    OPTION_EXACT,
+    OPTION_TOLERANCE,
     OPTION_COLS,
     OPTION_RAGGED,
     OPTION_ENGINE,
@@ -38,7 +45,7 @@ struct setting {
         size_t number; // or which of the option's words it is
         double fraction;
     };
-    struct text name; // of a column, or a collation's tag; it must outlive the options
+    struct text name; // of a column, a collation's tag, or a distance; it must outlive the options
 };
 
 // Empty once `count` is zeroed.

@@ -1,5 +1,6 @@
 #include "api/options/plan.h"
 
+#include "api/text/decimal.h"
 #include "api/text/text.h"
 #include "core/base/numbers.h"
 
@@ -34,6 +35,24 @@ static bool plan_quantiles(const struct planning *planning)
     return query->quantile_count == count;
 }
 
+static void plan_tolerance(const struct options *options, struct query *query)
+{
+    const struct setting *setting = options_get(options, OPTION_TOLERANCE, 0);
+    struct decimal decimal;
+    if (setting && decimal_read(setting->name, &decimal))
+        query->tolerance = (struct tolerance){true, decimal.inexact, decimal.digits,
+                                              decimal.exponent, decimal_double(&decimal)};
+}
+
+static void plan_weights(const struct options *options, struct query *query)
+{
+    query->is_weighted = options_count(options, OPTION_WEIGHT);
+    if (!query->is_weighted)
+        return;
+    query->method = options_number(options, OPTION_METHOD, 0, METHOD_INVERTED_CDF);
+    query->columns[query->column_count++] = (struct column){.dtype = NO_DTYPE};
+}
+
 static bool plan(const struct planning *planning)
 {
     const struct options *options = planning->options;
@@ -54,6 +73,10 @@ static bool plan(const struct planning *planning)
                       .nan_first = options_number(options, OPTION_NAN, key, false),
                       .nulls_first = options_number(options, OPTION_NULLS, key, false)},
         };
+    plan_tolerance(options, query);
+    plan_weights(options, query);
+    if (!options_number(options, OPTION_MIN_COUNT, 0, 1)) // no keys give no answer all the same
+        query->min_count = 1;
     return true;
 }
 
@@ -61,7 +84,8 @@ bool plan_array(const struct planning *planning)
 {
     static const char tables_only[] = "is only for tables: JSON columns or records, or Arrow";
     return forbid(planning, OPTION_BY, tables_only) &&
-           forbid(planning, OPTION_GROUP, tables_only) && plan(planning);
+           forbid(planning, OPTION_GROUP, tables_only) &&
+           forbid(planning, OPTION_WEIGHT, tables_only) && plan(planning);
 }
 
 struct listing {
@@ -103,12 +127,16 @@ bool plan_table(const struct planning *planning, const struct text *names, size_
         keys[i] = options_get(options, OPTION_GROUP, i)->name;
     for (size_t i = 0; i < named; i++)
         keys[groups + i] = options_get(options, OPTION_BY, i)->name;
+    const struct setting *weight = options_get(options, OPTION_WEIGHT, 0);
+    if (weight)
+        keys[groups + max_size(named, 1)] = weight->name;
     if (named)
         return true;
 
     size_t candidates = 0, group;
     for (size_t i = 0; i < count; i++) {
-        if (!count_name(keys, groups, names[i], &group)) {
+        if (!count_name(keys, groups, names[i], &group) &&
+            !(weight && text_equal(names[i], weight->name))) {
             keys[groups] = names[i];
             candidates++;
         }

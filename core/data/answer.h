@@ -19,6 +19,7 @@ struct answer {
     uint32_t *inverse;            // for each key, the place of its result within its segment
     struct segments key_segments; // of that
     bool summarizes;     // each segment's results are one entry, which stands for all its keys
+    bool like_keys;      // the values are keys, or lie between them
     bool nullable;       // a NaN stands for null,
     bool *nulls;         // or unless the dtype is float64 or time, these mark them
     bool whole;          // though of float64, the values are uint32 but for the nulls

@@ -97,6 +97,23 @@ static inline const struct chunk *column_chunk(const struct column *column, size
     return column->chunks ? &column->chunks[index] : &column->only;
 }
 
+static inline bool column_may_have_nulls(const struct column *column)
+{
+    bool may = column->dictionary || column->layout == LAYOUT_NULL;
+    for (size_t i = 0; !may && i < column_chunk_count(column); i++)
+        may = column_chunk(column, i)->validity;
+    return may;
+}
+
+// Whether its values are numbers or times, which have distances and quantiles.
+static inline bool column_has_magnitudes(const struct column *column)
+{
+    if (column->layout == LAYOUT_WIDE_INTEGERS)
+        return column->unit.kind == UNIT_DECIMAL;
+    return column->layout == LAYOUT_NUMBERS && !column->dictionary && column->dtype < DTYPE_COUNT &&
+           column->dtype != DTYPE_BOOL && column->dtype != DTYPE_STRING;
+}
+
 // Of a value, an offset, a view or a code.
 static inline size_t column_width(const struct column *column)
 {

@@ -18,6 +18,17 @@ static inline bool parts_miss(const struct parts *parts, size_t i, struct missin
     return parts->nulls[i] | (missing.has_nan & (parts->values[i] == missing.nan));
 }
 
+static inline void parts_mark_missing(struct parts *parts, size_t count, struct missing missing)
+{
+    uint8_t *nulls = (uint8_t *)parts->nulls;
+    for (size_t i = 0; missing.has_nan && i < count; i++)
+        nulls[i] |= parts->values[i] == missing.nan;
+}
+
+// Sets the marks of up to COLUMN_BLOCK rows that are missing in any of these columns.
+void rows_mark_missing(const struct column *columns, size_t column_count, size_t first,
+                       size_t count, bool *marks);
+
 static inline size_t parts_count_missing(const struct parts *parts, size_t count,
                                          struct missing missing)
 {

@@ -6,7 +6,14 @@
 
 enum ties { TIES_ORDINAL, TIES_MIN, TIES_MAX, TIES_DENSE, TIES_AVERAGE };
 
-enum method { METHOD_LINEAR, METHOD_LOWER, METHOD_HIGHER, METHOD_NEAREST, METHOD_MIDPOINT };
+enum method {
+    METHOD_LINEAR,
+    METHOD_LOWER,
+    METHOD_HIGHER,
+    METHOD_NEAREST,
+    METHOD_MIDPOINT,
+    METHOD_INVERTED_CDF,
+};
 
 // Whether its quantile is one of the keys.
 static inline bool method_picks(enum method method)
@@ -18,6 +25,34 @@ static inline bool method_picks(enum method method)
 enum { QUERY_MAX_COLUMNS = 64, QUERY_MAX_QUANTILES = 1024 };
 
 enum scale { SCALE_NONE, SCALE_PERCENT_RANK, SCALE_CUME_DIST };
+
+// `greatest` is the rank that the last of its peers has.
+static inline double rank_scaled(enum scale scale, double rank, size_t greatest)
+{
+    if (scale == SCALE_PERCENT_RANK)
+        return greatest ? rank / (double)greatest : 0;
+    return scale == SCALE_CUME_DIST ? (rank + 1) / (double)(greatest + 1) : rank;
+}
+
+enum find { FIND_LEFT, FIND_RIGHT, FIND_BACKWARD, FIND_FORWARD, FIND_NEAREST };
+
+// Whether it finds a row, as of a key, rather than a count of rows.
+static inline bool find_matches(enum find find)
+{
+    return find >= FIND_BACKWARD;
+}
+
+// The position of no match.
+#define NO_ROW UINT32_MAX
+
+// digits * 10^exponent, as it was written.
+struct tolerance {
+    bool is_set;
+    bool is_cut; // it had more digits
+    uint64_t digits;
+    int64_t exponent;
+    double nearest;
+};
 
 struct query {
     struct segments segments;
@@ -35,7 +70,14 @@ struct query {
     const double *quantiles;
     size_t quantile_count;
     enum method method;
-    bool picks_keys;    // quantiles have the key's dtype, and not float64, as times always do
+    bool picks_keys;  // quantiles have the key's dtype, and not float64, as times always do
+    bool is_weighted; // by its last column, which is no key
+    size_t window;    // rows; 0 for none
+    size_t min_count; // of the keys in a window that has an answer; 0 for all its rows
+    size_t among;     // the rows of each segment that are searched, which come first
+    enum find find;
+    bool refuses_ties; // as matches
+    struct tolerance tolerance;
     struct text source; // a block that most of the columns' buffers lie in, if there is one
 };
 
@@ -44,6 +86,11 @@ static inline bool query_clusters(const struct query *query)
 {
     return query->block_rows && query->column_count > query->group_count + 1 &&
            query->segments.length > query->block_rows;
+}
+
+static inline size_t query_min_count(const struct query *query)
+{
+    return query->min_count ? query->min_count : query->window;
 }
 
 // With columns of its own, and room for one more.

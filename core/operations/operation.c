@@ -1,5 +1,7 @@
 #include "core/operations/operation.h"
 
+#include "core/table/table.h"
+
 #include <stdio.h>
 
 const struct operation operations[OPERATIONS] = {
@@ -8,13 +10,16 @@ const struct operation operations[OPERATIONS] = {
     [OPERATION_SORT] = {"sort", "keys", TAKES_ORDER | TAKES_LIMIT | TAKES_CLUSTER,
                         .primitive = true, .returns_keys = true, .check = page_check,
                         .describe = page_describe_keys, .perform = page_keys},
-    [OPERATION_RANK] = {"rank", "ranks", TAKES_ORDER | TAKES_TIES, .describe = rank_describe,
-                        .perform = rank_keys},
+    [OPERATION_RANK] = {"rank", "ranks", TAKES_ORDER | TAKES_TIES | TAKES_WINDOW,
+                        .check = window_check, .describe = rank_describe, .perform = rank_keys},
     [OPERATION_UNIQUE] = {"unique", "counts", TAKES_ORDER | TAKES_LIMIT | TAKES_KEEP,
                           .check = unique_check, .describe = unique_describe,
                           .perform = unique_keys},
-    [OPERATION_QUANTILE] = {"quantile", "quantiles", TAKES_QUANTILES, .check = quantile_check,
-                            .describe = quantile_describe, .perform = quantile_keys},
+    [OPERATION_QUANTILE] = {"quantile", "quantiles", TAKES_QUANTILES | TAKES_WINDOW,
+                            .check = quantile_check, .describe = quantile_describe,
+                            .perform = quantile_keys},
+    [OPERATION_SEARCH] = {"search", "indices", TAKES_ORDER | TAKES_SEARCH, .check = search_check,
+                          .describe = search_describe, .perform = search_keys},
 };
 
 const struct operation *operation_find(const char *name)
@@ -43,6 +48,17 @@ void operation_describe(const struct operation *operation, const struct query *q
     answer->dtype = DTYPE_UINT32;
     if (operation->describe)
         operation->describe(query, answer);
+}
+
+size_t operation_bytes_a_row(const struct query *query)
+{
+    enum { WORD = sizeof(uint64_t), INDEX = sizeof(uint32_t) };
+    size_t grouping = query->group_count ? 2 * INDEX + WORD : 0; // a code, a place and a result
+    if (query->window) // tiles have each key up to twice, with its order and two ranks
+        return 2 * (WORD + 3 * INDEX) + grouping;
+    if (query->among) // words and positions, before and after their sort
+        return 2 * (WORD + INDEX) + (query->group_count ? INDEX : 0);
+    return table_bytes_a_row(query) + (query->is_weighted ? sizeof(double) : 0);
 }
 
 bool operation_check(const struct operation *operation, const struct query *query,

@@ -14,6 +14,8 @@ enum {
     TAKES_QUANTILES = 1 << 3,
     TAKES_KEEP = 1 << 4,
     TAKES_CLUSTER = 1 << 5,
+    TAKES_WINDOW = 1 << 6,
+    TAKES_SEARCH = 1 << 7,
 };
 
 // Fails unless the query suits it, beyond what all operations need.
@@ -23,9 +25,11 @@ typedef void operation_describer(const struct query *query, struct answer *answe
 typedef bool operation_performer(const struct query *query, struct schedule *schedule,
                                  struct account *account, struct answer *answer);
 
-operation_checker page_check, unique_check, quantile_check;
-operation_describer page_describe_keys, rank_describe, unique_describe, quantile_describe;
-operation_performer page_indices, page_keys, rank_keys, unique_keys, quantile_keys;
+operation_checker page_check, window_check, unique_check, quantile_check, search_check;
+operation_describer page_describe_keys, rank_describe, unique_describe, quantile_describe,
+    search_describe;
+operation_performer page_indices, page_keys, rank_keys, unique_keys, quantile_keys, search_keys;
+operation_performer window_keys; // for rank or quantile, if the query has a window
 
 struct operation {
     const char *name;
@@ -44,6 +48,7 @@ enum {
     OPERATION_RANK,
     OPERATION_UNIQUE,
     OPERATION_QUANTILE,
+    OPERATION_SEARCH,
     OPERATIONS
 };
 
@@ -59,6 +64,9 @@ struct operation_list {
 
 void operation_describe(const struct operation *operation, const struct query *query,
                         struct answer *answer);
+
+// The bytes a row that the work needs, beside those of the engine's sort and of the answer.
+size_t operation_bytes_a_row(const struct query *query);
 
 // Fails unless the operation can be performed on the query. Nothing beneath this checks it again.
 bool operation_check(const struct operation *operation, const struct query *query,

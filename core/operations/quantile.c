@@ -3,8 +3,8 @@
 #include "core/base/tuning.h"
 #include "core/data/missing.h"
 #include "core/operations/interpolate.h"
-#include "core/operations/operation.h"
-#include "core/shortcuts/groups.h"
+#include "core/operations/weights.h"
+#include "core/series/series.h"
 #include "core/shortcuts/sample_select.h"
 #include "core/shortcuts/shortcuts.h"
 #include "core/table/prepare.h"
@@ -22,40 +22,28 @@ struct reading {
     struct segments segments;
     const uint32_t *order;
     struct selection selection;
+    const double *sums; // of the weights in that order, if there are any
     struct answer *answer;
-    atomic_bool inexact; // an integer was picked that float64 does not hold
+    atomic_bool inexact; // an integer was read that float64 does not hold
 };
 
-// False if the key is missing.
-static bool read_part(const struct reading *reading, size_t place, unsigned part, uint64_t *word)
+static uint32_t position_at(const struct reading *reading, size_t place)
 {
-    struct parts parts;
-    const uint32_t *position =
-        reading->selection.order
-            ? reading->selection.order + selection_find(&reading->selection, place)
-        : reading->order ? reading->order + place
-                         : NULL;
-    column_read(&reading->column, part, position, place, 1, &parts);
-    *word = parts.values[0];
-    return !parts_miss(&parts, 0, reading->missing);
+    if (reading->selection.order)
+        return reading->selection.order[selection_find(&reading->selection, place)];
+    return reading->order ? reading->order[place] : (uint32_t)place;
 }
 
 static bool is_present(const struct reading *reading, size_t place)
 {
-    return read_part(reading, place, 0, &(uint64_t){0});
+    struct parts parts;
+    column_read(&reading->column, 0, &(uint32_t){position_at(reading, place)}, 0, 1, &parts);
+    return !parts_miss(&parts, 0, reading->missing);
 }
 
 static struct number number_at(const struct reading *reading, size_t place)
 {
-    uint64_t word;
-    read_part(reading, place, 0, &word);
-    struct number number = number_of_word(reading->key, word);
-    unsigned limbs = part_is_clamped(word) ? column_limbs(&reading->column) : 0;
-    for (unsigned part = 1; part <= limbs; part++)
-        read_part(reading, place, part, &number.limbs[limbs - part]);
-    if (limbs)
-        number.limbs[limbs - 1] ^= UINT64_C(1) << 63;
-    return number;
+    return number_of_row(reading->key, &reading->column, position_at(reading, place));
 }
 
 static size_t count_present(const struct reading *reading, size_t start, size_t length)
@@ -75,38 +63,13 @@ static size_t count_present(const struct reading *reading, size_t start, size_t 
     return low;
 }
 
-// Among `count` sorted keys. It is whole if the method picks.
-static double place_of(enum method method, size_t count, double fraction)
-{
-    double exact = fraction * (double)(count - 1), below = floor(exact), above = ceil(exact);
-    const double places[] = {[METHOD_LINEAR] = exact,
-                             [METHOD_LOWER] = below,
-                             [METHOD_HIGHER] = above,
-                             [METHOD_NEAREST] = nearbyint(exact),
-                             [METHOD_MIDPOINT] = (below + above) / 2};
-    return places[method];
-}
-
-static void write_missing(struct answer *answer, size_t index)
-{
-    const struct dtype_info *type = &dtypes[answer->dtype];
-    uint64_t sign = UINT64_C(1) << (8 * type->size - 1),
-             quiet = UINT64_C(1) << type->fraction_bits >> 1;
-    struct number number = {{type->kind == KIND_FLOAT  ? sign - quiet
-                             : type->kind == KIND_TIME ? sign
-                                                       : 0}};
-    size_t size = answer_value_size(answer);
-    memcpy((char *)answer->values + index * size, number.limbs, size);
-}
-
 static void write_quantile(struct reading *reading, size_t index, size_t start, double place)
 {
     size_t below = start + (size_t)place;
     double share = place - floor(place);
     struct number low = number_at(reading, below);
     if (!interpolate(reading->key, low, share > 0 ? number_at(reading, below + 1) : low, share,
-                     reading->answer, index) &&
-        method_picks(reading->query->method))
+                     reading->answer, index))
         reading->inexact = true;
 }
 
@@ -120,13 +83,15 @@ static void write_quantiles(void *context, struct grain grain)
         size_t count = count_present(reading, start, length);
         for (size_t i = 0, index = segment * query->quantile_count; i < query->quantile_count;
              i++, index++) {
-            if (reading->answer->nulls)
-                reading->answer->nulls[index] = !count;
-            if (count)
-                write_quantile(reading, index, start,
-                               place_of(query->method, count, query->quantiles[i]));
+            double fraction = query->quantiles[i];
+            double place = reading->sums
+                               ? (double)weights_find(reading->sums + start, count, fraction)
+                           : count ? quantile_place(query->method, count, fraction)
+                                   : 0;
+            if (place < (double)count)
+                write_quantile(reading, index, start, place);
             else
-                write_missing(reading->answer, index);
+                interpolate_nothing(reading->answer, index);
         }
     }
 }
@@ -158,7 +123,7 @@ static bool try_selection(struct reading *reading, struct schedule *schedule,
     struct selection *selection = &reading->selection;
     struct window windows[SELECTION_MAX_WINDOWS];
     size_t count = query->quantile_count;
-    if (query->group_count || count > SELECTION_MAX_WINDOWS)
+    if (query->group_count || query->is_weighted || count > SELECTION_MAX_WINDOWS)
         return true;
     for (size_t i = 0; i < count; i++)
         windows[i] = (struct window){query->quantiles[i], query->quantiles[i]};
@@ -167,7 +132,7 @@ static bool try_selection(struct reading *reading, struct schedule *schedule,
         return false;
     size_t present = query->segments.length - selection->missing;
     for (size_t i = 0; selection->order && i < count; i++) {
-        double exact = query->quantiles[i] * (double)(max_size(present, 1) - 1);
+        double exact = quantile_place(query->method, max_size(present, 1), query->quantiles[i]);
         if (selection_find(selection, (size_t)exact) == SIZE_MAX ||
             selection_find(selection, (size_t)ceil(exact)) == SIZE_MAX)
             selection->order = NULL;
@@ -175,6 +140,7 @@ static bool try_selection(struct reading *reading, struct schedule *schedule,
     return true;
 }
 
+// To their order, if weights must follow them.
 static bool sort_plain_keys(struct reading *reading, struct schedule *schedule,
                             struct account *account)
 {
@@ -184,10 +150,14 @@ static bool sort_plain_keys(struct reading *reading, struct schedule *schedule,
                         column->only.values,
                         reading->segments,
                         reading->segments,
-                        .wants_keys = true};
-    sort.results = account_alloc_as(account, schedule_memory_for_results(schedule, &sort),
-                                    sort_output_bytes(&sort));
-    column->only.values = sort.results;
+                        .wants_keys = !reading->query->is_weighted};
+    sort.results = account_alloc_as(
+        account, sort.wants_keys ? schedule_memory_for_results(schedule, &sort) : SLAB_PRIVATE,
+        sort_output_bytes(&sort));
+    if (sort.wants_keys)
+        column->only.values = sort.results;
+    else
+        reading->order = sort.results;
     return sort.results && schedule_sort(schedule, &sort);
 }
 
@@ -196,6 +166,7 @@ static bool sort_table(struct reading *reading, struct schedule *schedule, struc
     struct query query = *reading->query;
     struct answer sorted;
     query.ties = TIES_MIN;
+    query.column_count -= query.is_weighted;
     if (!shortcuts_answer(&query, schedule, account, table_segments, &sorted))
         return false;
     reading->segments = sorted.segments;
@@ -210,32 +181,44 @@ static bool sort_table(struct reading *reading, struct schedule *schedule, struc
     return true;
 }
 
+// If the groups are few, their values are gathered with no sort of the rows.
 static bool sort_groups(struct reading *reading, struct schedule *schedule, struct account *account)
 {
-    struct gathered gathered;
-    if (!groups_gather(&gathered, reading->query, schedule, account))
+    const struct query *query = reading->query;
+    struct series series = {
+        query, schedule, account, NO_LIMIT,
+        .kind = schedule_memory_for_keys(schedule, query->segments.length * sizeof(uint64_t))};
+    if (!classes_find(&series.groups, query, 0, query->group_count, schedule, account) ||
+        (series.groups.codes && !series_try_gather(&series)))
         return false;
-    if (!gathered.words)
+    account_free(account, series.groups.codes);
+    if (!series.words)
         return sort_table(reading, schedule, account);
-    reading->column = (struct column){DTYPE_UINT64, .only.values = (const char *)gathered.words};
+    reading->column = (struct column){DTYPE_UINT64, .only.values = (const char *)series.words};
     reading->missing = (struct missing){true, MISSING_WORD};
-    reading->segments = gathered.groups.runs;
-    reading->answer->indices = gathered.groups.positions;
+    reading->segments = series.segments;
+    reading->answer->indices = series.first_rows;
     return sort_plain_keys(reading, schedule, account);
 }
 
 static bool sort_keys(struct reading *reading, struct schedule *schedule, struct account *account)
 {
-    if (reading->query->group_count)
+    const struct query *query = reading->query;
+    if (query->group_count && !query->is_weighted)
         return sort_groups(reading, schedule, account);
-    return (column_is_plain(reading->key) ? sort_plain_keys : sort_table)(reading, schedule,
-                                                                          account);
+    bool is_plain = !query->group_count && column_is_plain(reading->key);
+    return (is_plain ? sort_plain_keys : sort_table)(reading, schedule, account) &&
+           (!query->is_weighted ||
+            (reading->sums =
+                 weights_sum(query, &reading->segments, reading->order, schedule, account)));
 }
 
 bool quantile_keys(const struct query *query, struct schedule *schedule, struct account *account,
                    struct answer *answer)
 {
     const struct column *key = &query->columns[query->group_count];
+    if (query->window)
+        return window_keys(query, schedule, account, answer);
     if (!table_prepare(query, schedule, account))
         return false;
     struct reading reading = {query,           key, *key, column_missing(key), query->segments,
@@ -249,34 +232,24 @@ bool quantile_keys(const struct query *query, struct schedule *schedule, struct 
     if (segments_total(&answer->segments) > SEGMENTS_MAX_KEYS)
         return error_set(account->error, ERROR_TOO_LARGE,
                          "the answer would have over %zu quantiles", SEGMENTS_MAX_KEYS);
-    if (!answer_allocate(answer, account, SLAB_PRIVATE) ||
-        (answer->dtype != DTYPE_FLOAT64 && answer->dtype != DTYPE_TIME &&
-         !(answer->nulls = account_alloc(account, segments_total(&answer->segments)))))
+    if (!interpolate_allocate(answer, account))
         return false;
     parallel_for(schedule->scheduler->threads, segments,
                  divide_up(TUNE_CPU_GRAIN / 16, query->quantile_count), write_quantiles, &reading);
-    return !reading.inexact || error_set(account->error, ERROR_INEXACT,
-                                         "a quantile is an integer that float64 would round; "
-                                         "result=key gives it in the key's type");
-}
-
-static bool has_quantiles(const struct column *key)
-{
-    if (key->layout == LAYOUT_WIDE_INTEGERS)
-        return key->unit.kind == UNIT_DECIMAL;
-    return key->layout == LAYOUT_NUMBERS && !key->dictionary && key->dtype < DTYPE_COUNT &&
-           key->dtype != DTYPE_BOOL && key->dtype != DTYPE_STRING;
+    return interpolate_check(query->method, reading.inexact, account->error);
 }
 
 void quantile_describe(const struct query *query, struct answer *answer)
 {
     const struct column *key = &query->columns[query->group_count];
-    bool like_key = has_quantiles(key) && (query->picks_keys || column_has_times(key));
+    bool like_key = column_has_magnitudes(key) && (query->picks_keys || column_has_times(key));
     answer->dtype = like_key ? key->dtype : DTYPE_FLOAT64;
     answer->width = like_key && column_limbs(key) ? key->width : 0;
     answer->has_unit = like_key && key->unit.kind != UNIT_NONE;
-    answer->summarizes = answer->nullable = true;
-    answer->indexing = query->group_count ? INDEXES_EACH_SEGMENT : INDEXES_NOTHING;
+    answer->like_keys = answer->nullable = true;
+    answer->summarizes = !query->window;
+    answer->indexing =
+        query->group_count && !query->window ? INDEXES_EACH_SEGMENT : INDEXES_NOTHING;
 }
 
 bool quantile_check(const struct query *query, struct error *error)
@@ -288,11 +261,15 @@ bool quantile_check(const struct query *query, struct error *error)
         if (!(query->quantiles[i] >= 0 && query->quantiles[i] <= 1))
             return error_option(error, "q must be a number from 0 to 1");
     if (query->picks_keys && !method_picks(query->method) && !column_has_times(key))
-        return error_option(error,
-                            "result=key needs a method that picks a key: lower, higher or nearest");
-    if (query->column_count - query->group_count > 1)
+        return error_option(
+            error,
+            "result=key needs a method that picks a key: lower, higher, nearest or inverted_cdf");
+    if (query->column_count - query->group_count - query->is_weighted > 1)
         return error_option(error, "quantiles are of one key, but by names several");
-    return has_quantiles(key) || key->layout == LAYOUT_NULL || !segments_total(&query->segments) ||
+    if (!window_check(query, error) || (query->is_weighted && !weights_check(query, error)))
+        return false;
+    return column_has_magnitudes(key) || key->layout == LAYOUT_NULL ||
+           !segments_total(&query->segments) ||
            error_invalid(
                error,
                "quantiles need a key of floats, decimals, times, or integers that fit 64 bits; it "

@@ -10,8 +10,7 @@
 
 struct ranking {
     const struct query *query;
-    struct missing missing[QUERY_MAX_COLUMNS];
-    uint8_t *absent; // for each row, if any may be
+    bool *absent; // for each row, if any may be
     struct answer ranked;
     struct answer
         greatest; // for each row, the rank that its peers reach, unless all of a segment do
@@ -23,15 +22,10 @@ static void find_absent(void *context, struct grain grain)
     const struct ranking *ranking = context;
     const struct query *query = ranking->query;
     memset(ranking->absent + grain.begin, 0, grain.end - grain.begin);
-    for (size_t key = query->group_count; key < query->column_count; key++) {
-        for (size_t at = grain.begin; at < grain.end; at += COLUMN_BLOCK) {
-            size_t count = min_size(COLUMN_BLOCK, grain.end - at);
-            struct parts parts;
-            column_read(&query->columns[key], 0, NULL, at, count, &parts);
-            for (size_t i = 0; i < count; i++)
-                ranking->absent[at + i] |= parts_miss(&parts, i, ranking->missing[key]);
-        }
-    }
+    for (size_t at = grain.begin; at < grain.end; at += COLUMN_BLOCK)
+        rows_mark_missing(query->columns + query->group_count,
+                          query->column_count - query->group_count, at,
+                          min_size(COLUMN_BLOCK, grain.end - at), ranking->absent + at);
 }
 
 static bool mark_absent(struct ranking *ranking, struct query *marked, struct schedule *schedule,
@@ -41,10 +35,8 @@ static bool mark_absent(struct ranking *ranking, struct query *marked, struct sc
     size_t size = segments_total(&query->segments), groups = query->group_count;
     if (!(ranking->absent = account_alloc(account, size)) || !query_copy(marked, query, account))
         return false;
-    for (size_t key = groups; key < query->column_count; key++) {
+    for (size_t key = groups; key < query->column_count; key++)
         marked->columns[key + 1] = query->columns[key];
-        ranking->missing[key] = column_missing(&query->columns[key]);
-    }
     marked->columns[groups] =
         (struct column){DTYPE_UINT8, .only.values = (const char *)ranking->absent};
     marked->column_count++;
@@ -62,13 +54,6 @@ static bool count_peers(struct ranking *ranking, struct query marked, struct sch
            shortcuts_rank(&marked, schedule, account, &ranking->greatest);
 }
 
-static double scaled(enum scale scale, double rank, size_t greatest)
-{
-    if (scale == SCALE_PERCENT_RANK)
-        return greatest ? rank / (double)greatest : 0;
-    return scale == SCALE_CUME_DIST ? (rank + 1) / (double)(greatest + 1) : rank;
-}
-
 static void write_ranks(void *context, struct grain grain)
 {
     const struct ranking *ranking = context;
@@ -80,9 +65,10 @@ static void write_ranks(void *context, struct grain grain)
         size_t last = segments_length(&query->segments, slice.segment) - 1;
         for (size_t i = slice.begin; i < slice.end; i++) {
             double rank = averages ? ((const double *)ranks)[i] : ((const uint32_t *)ranks)[i];
-            ranking->values[i] = ranking->absent && ranking->absent[i]
-                                     ? NAN
-                                     : scaled(query->scale, rank, greatest ? greatest[i] : last);
+            ranking->values[i] =
+                ranking->absent && ranking->absent[i]
+                    ? NAN
+                    : rank_scaled(query->scale, rank, greatest ? greatest[i] : last);
         }
     }
 }
@@ -109,6 +95,8 @@ static bool rank_as_floats(const struct query *query, struct schedule *schedule,
 bool rank_keys(const struct query *query, struct schedule *schedule, struct account *account,
                struct answer *answer)
 {
+    if (query->window)
+        return window_keys(query, schedule, account, answer);
     bool as_floats = query->keeps_missing || query->scale;
     return table_prepare(query, schedule, account) &&
            (as_floats ? rank_as_floats : shortcuts_rank)(query, schedule, account, answer);
@@ -116,9 +104,9 @@ bool rank_keys(const struct query *query, struct schedule *schedule, struct acco
 
 void rank_describe(const struct query *query, struct answer *answer)
 {
-    answer->nullable = query->keeps_missing;
+    answer->nullable = query->keeps_missing || query->window;
     answer->scaled = query->scale != SCALE_NONE;
-    bool has_fractions = answer->scaled || query->ties == TIES_AVERAGE;
+    bool has_fractions = answer->scaled || query->ties == TIES_AVERAGE || query->window;
     answer->whole = query->keeps_missing && !has_fractions;
     answer->dtype = query->keeps_missing || has_fractions ? DTYPE_FLOAT64 : DTYPE_UINT32;
 }

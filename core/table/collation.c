@@ -160,14 +160,6 @@ static bool make_all(struct making *making, struct account *account)
                          name_of(making->column));
 }
 
-static bool may_have_nulls(const struct column *column)
-{
-    for (size_t i = 0; i < column_chunk_count(column); i++)
-        if (column_chunk(column, i)->validity)
-            return true;
-    return false;
-}
-
 static int64_t estimate(const struct column *column, size_t count)
 {
     return (int64_t)(count * TUNE_COLLATE_KEY_NS + column->string_bytes * TUNE_COLLATE_BYTE_NS);
@@ -189,8 +181,8 @@ static bool replace(struct column *column, size_t count, struct schedule *schedu
 
     account_free(account, making.sections);
     struct chunk keys = {(const char *)making.views,
-                         may_have_nulls(column) ? making.validity : NULL, .data = making.data,
-                         .data_count = making.section_count};
+                         column_may_have_nulls(column) ? making.validity : NULL,
+                         .data = making.data, .data_count = making.section_count};
     *column = (struct column){DTYPE_STRING,        column->order, LAYOUT_VIEWS,
                               sizeof(struct view), keys,          .name = column->name};
     for (size_t i = 0; i < making.section_count; i++)

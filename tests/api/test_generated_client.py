@@ -36,6 +36,8 @@ def test_a_generated_client_imports_and_calls_every_route(cpu, tmp_path, monkeyp
         assert call(routes.rank, {"records": [{"k": 5}, {"k": 4}]}, by=["k"]) == {"ranks": [1, 0]}
         assert call(routes.unique, {"keys": [7, 4, 7]}) == {"indices": [1, 0], "counts": [1, 2]}
         assert call(routes.quantile, {"keys": [1, 2]}, q=[0.5]) == {"quantiles": [1.5]}
+        matches = call(routes.search, {"keys": [2, 3, 1], "find": "backward"}, among=1)
+        assert matches == {"indices": [0, None]}
         assert call(routes.sort, {"keys": [1, "a"]})["status"] == 400
         assert routes.info.sync(client=client).engine == "cpu"
         assert routes.ready.sync(client=client) == "ok\n"

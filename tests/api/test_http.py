@@ -197,7 +197,8 @@ def test_the_description_matches_the_daemon(cpu):
     assert parameters["dtype"]["schema"]["items"]["enum"] == info["dtypes"]
     assert cpu.post("sort", "[]", nope=1).detail.endswith(", ".join(parameters))
     for path, (method,) in description["paths"].items():
-        assert cpu.call(method.upper(), path + "?q=1" * ("quantile" in path), b"[]").status == 200
+        query = {"/v1/quantile": "?q=1", "/v1/search": "?among=0"}.get(path, "")
+        assert cpu.call(method.upper(), path + query, b"[]").status == 200
 
 
 @pytest.mark.parametrize(

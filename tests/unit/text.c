@@ -1,14 +1,19 @@
-// Decimal numbers, and callers' text.
+// Decimal numbers, callers' text, and collators.
 #include "api/text/text.h"
 #include "api/text/decimal.h"
 #include "core/base/numbers.h"
+#include "core/base/threads.h"
+#include "core/text/collator.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/suites.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void check_against_strtod(const char *text)
 {
@@ -132,6 +137,35 @@ START_TEST(quoted_text_is_one_line_of_valid_utf8)
 }
 END_TEST
 
+// There are more tags than collators are kept, so it is forever opening and closing them.
+static void *open_collators(void *stopping)
+{
+    static const char tags[] = "desvdafifresitnlplcsskhurotretlvltisnbpt";
+    for (size_t at = 0; !*(atomic_bool *)stopping; at = (at + 2) % strlen(tags))
+        collator_release(collator_hold((struct text){tags + at, 2}, &(struct error){0}));
+    return NULL;
+}
+
+START_TEST(a_child_that_is_forked_while_others_collate_can_collate)
+{
+    atomic_bool stopping = false;
+    pthread_t thread;
+    ck_assert(thread_start(&thread, open_collators, &stopping));
+    int status = 0;
+    for (size_t i = 0; i < 200 && !status; i++) {
+        if (!fork()) {
+            signal(SIGALRM, SIG_DFL);
+            alarm(10);
+            _exit(!collator_hold(text_of("hr"), &(struct error){0}));
+        }
+        wait(&status);
+    }
+    stopping = true;
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 Suite *text_suite(void)
 {
     Suite *suite = suite_create("text");
@@ -143,5 +177,9 @@ Suite *text_suite(void)
     tcase_add_loop_test(tests, every_narrow_float_rounds_to_nearest_even, 0, 2);
     tcase_add_test(tests, quoted_text_is_one_line_of_valid_utf8);
     suite_add_tcase(suite, tests);
+    TCase *forks = tcase_create("forks");
+    tcase_set_timeout(forks, 60);
+    tcase_add_test(forks, a_child_that_is_forked_while_others_collate_can_collate);
+    suite_add_tcase(suite, forks);
     return suite;
 }
