@@ -18,6 +18,7 @@ from databases import DuckDB, Polars
 from kernels import find_peer
 from report import Report, parser_for
 from tables import rate
+from wire import race
 
 SECTIONS = ["order", "strings", "first", "distinct", "groups", "inverse"]
 LEAST, MEAN = 0.8, 1.5
@@ -157,14 +158,10 @@ class Bench:
             ours = partial(self.client.unique, keys, return_inverse=True)
             theirs = partial(np.unique, keys, return_inverse=True)
             check(all(map(np.array_equal, ours(), theirs())))
-            peer = {"numpy": rate(len(keys), theirs, 3)}
-            yield (
-                f"unique of {bound:,}, with the inverse",
-                "Mrows/s",
-                rate(len(keys), ours),
-                peer,
-                2,
-            )
+            name, speed = f"unique of {bound:,}, with the inverse", rate(len(keys), ours)
+            yield name, "Mrows/s", speed, {"numpy": rate(len(keys), theirs, 3)}, 2
+        both, alone = len(keys) / np.array(race([ours, partial(self.client.unique, keys)], 1)) / 1e6
+        yield name, "Mrows/s", both, {"unique alone": alone}, 1 / 1.3
 
 
 def main():
