@@ -1,6 +1,5 @@
 #include "api/arrow/chunks.h"
 
-#include "api/codec/codec.h"
 #include "api/text/text.h"
 #include "core/base/numbers.h"
 
@@ -71,22 +70,8 @@ const char *stream_quote_subject(struct stream *stream)
     return name ? name->text : NULL;
 }
 
-// Strings may share their bytes, and sorting takes time for each use of them.
-bool stream_describe_key(struct stream *stream, const struct chunks *chunks, struct column *column)
-{
-    struct exchange *exchange = stream->exchange;
-    const char *name = stream_quote_subject(stream);
-    if (!name)
-        return false;
-    size_t bytes = chunks_describe(chunks, codec_threads(exchange), name, column);
-    exchange->view_bytes += bytes;
-    return bytes <= exchange->service->max_body ||
-           error_set(stream->error, ERROR_TOO_LARGE,
-                     "the strings of column %s add up to more than --max-body allows", name);
-}
-
 bool edition_follow(struct edition *edition, struct stream *stream, const struct chunks *entries,
-                    const struct message *message, bool ordered, bool *repeated)
+                    const struct message *message, bool *repeated)
 {
     struct text whole = {stream->bytes.bytes + message->offset, message->next - message->offset};
     bool is_delta = flat_integer(message->header, DICTIONARY_DELTA, 1, false);
@@ -96,9 +81,6 @@ bool edition_follow(struct edition *edition, struct stream *stream, const struct
     if (is_delta || *repeated)
         return true;
     *edition = (struct edition){chunks_length(entries), whole};
-    if (edition->start && stream->is_file)
-        return stream_fail(stream, message, "it replaces a dictionary, which only a stream may do");
-    return !edition->start || !ordered ||
-           stream_fail(stream, message,
-                       "it replaces an ordered dictionary, so positions no longer compare");
+    return !edition->start || !stream->is_file ||
+           stream_fail(stream, message, "it replaces a dictionary, which only a stream may do");
 }

@@ -11,9 +11,6 @@ bool stream_add_chunk(struct stream *stream, struct chunks *chunks, const struct
 // The name of the column being read, fit for an error; or NULL.
 const char *stream_quote_subject(struct stream *stream);
 
-// Gives them to a key column, whose order is kept.
-bool stream_describe_key(struct stream *stream, const struct chunks *chunks, struct column *column);
-
 // Chunks may be the entries of every dictionary that a stream gives under one id, one dictionary
 // after another. This is the one in force.
 struct edition {
@@ -23,6 +20,6 @@ struct edition {
 
 // Takes note of a dictionary message. Its entries are to be added next, unless it is `repeated`.
 bool edition_follow(struct edition *edition, struct stream *stream, const struct chunks *entries,
-                    const struct message *message, bool ordered, bool *repeated);
+                    const struct message *message, bool *repeated);
 
 #endif

@@ -4,14 +4,15 @@
 #include "api/codec/codec.h"
 #include "api/text/text.h"
 #include "core/base/numbers.h"
+#include "core/take/key.h"
 
 struct reader {
     struct stream *stream;
     const struct field *field;
     const struct field *list; // that `field` is the items of, or NULL
     struct lists *lists;
-    struct chunks chunks;
-    struct chunks entries;
+    struct node node;
+    struct codebook codebook;
     struct edition edition;
 };
 
@@ -69,10 +70,9 @@ static bool add_keys(struct stream *stream, struct chunks *chunks, const struct 
 static bool read_dictionary(struct reader *reader, const struct message *message)
 {
     struct stream *stream = reader->stream;
-    struct chunks *entries = &reader->entries;
+    struct chunks *entries = &reader->codebook.entries.chunks;
     bool repeated;
-    if (!edition_follow(&reader->edition, stream, entries, message, reader->field->ordered,
-                        &repeated))
+    if (!edition_follow(&reader->edition, stream, entries, message, &repeated))
         return false;
     if (repeated)
         return true;
@@ -121,7 +121,7 @@ static bool read_lists(struct reader *reader, const struct message *message, siz
 
 static bool read_batch(struct reader *reader, const struct message *message)
 {
-    struct chunks *chunks = &reader->chunks;
+    struct chunks *chunks = &reader->node.chunks;
     struct array array;
     if (!stream_array(reader->stream, message, reader->field->preceding,
                       chunks->type.layout == LAYOUT_VIEWS, &array))
@@ -134,21 +134,26 @@ static bool read_batch(struct reader *reader, const struct message *message)
         return true;
     struct chunk *chunk = &chunks->items[chunks->count - 1];
     chunk->child_start = reader->edition.start;
-    chunk->child_size = chunks_length(&reader->entries) - reader->edition.start;
+    chunk->child_size = chunks_length(&reader->codebook.entries.chunks) - reader->edition.start;
     return true;
 }
 
-static bool describe_dictionary(const struct reader *reader, struct column *column)
+// Strings may share their bytes, and sorting takes time for each use of them.
+static bool make_key(struct reader *reader, struct column *column)
 {
-    struct dictionary *dictionary = stream_alloc(reader->stream, sizeof *dictionary);
-    struct column *entries = stream_alloc(reader->stream, sizeof *entries);
-    if (!dictionary || !entries)
+    struct exchange *exchange = reader->stream->exchange;
+    const struct field *field = reader->field;
+    size_t bytes;
+    reader->node.codebook = field->encoded ? &reader->codebook : NULL;
+    reader->codebook.has_several = reader->edition.start;
+    if (!node_make_key(&reader->node, (struct key_meaning){schema_unit(field), field->ordered},
+                       codec_threads(exchange), column, &bytes))
         return false;
-    *dictionary = (struct dictionary){entries, chunks_length(&reader->entries),
-                                      .ordered = reader->field->ordered};
-    column->dictionary = dictionary;
-    entries->order = column->order;
-    return stream_describe_key(reader->stream, &reader->entries, entries);
+    exchange->view_bytes += bytes;
+    return bytes <= exchange->service->max_body ||
+           error_set(reader->stream->error, ERROR_TOO_LARGE,
+                     "the strings of column %s add up to more than --max-body allows",
+                     column->name);
 }
 
 static bool check_type(const struct reader *reader, struct column *column)
@@ -166,17 +171,17 @@ static bool check_type(const struct reader *reader, struct column *column)
         reader->list,
         field->encoded,
         schema_is_opaque(field) || (reader->list && schema_is_opaque(reader->list))};
-    return plan_check_key(stream->error, quote(stream->subject).text, key, column);
+    return plan_check_key(stream->error, reader->node.name, key, column);
 }
 
 static bool read_column(struct reader *reader, struct column *column)
 {
     struct stream *stream = reader->stream;
     const struct field *field = reader->field;
-    if (!check_type(reader, column) ||
-        !chunks_open(&reader->chunks, &stream->arena,
+    if (!(reader->node.name = stream_quote_subject(stream)) || !check_type(reader, column) ||
+        !chunks_open(&reader->node.chunks, &stream->arena,
                      field->encoded ? field->codes : field->type) ||
-        !chunks_open(&reader->entries, &stream->arena, field->type))
+        !chunks_open(&reader->codebook.entries.chunks, &stream->arena, field->type))
         return false;
     for (struct message message = stream->schema; stream_next(stream, &message);) {
         if ((is_dictionary_of(field, &message) && !read_dictionary(reader, &message)) ||
@@ -188,16 +193,11 @@ static bool read_column(struct reader *reader, struct column *column)
 
     // An exposed stream may have changed since the columns before this one were read.
     struct query *query = &stream->exchange->job.query;
-    size_t length = chunks_length(&reader->chunks);
+    size_t length = chunks_length(&reader->node.chunks);
     if (column > query->columns && length != query->segments.length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
     query->segments = (struct segments){1, length, NULL};
-    if (!stream_describe_key(reader->stream, &reader->chunks, column))
-        return false;
-    if (field->encoded)
-        return describe_dictionary(reader, column);
-    column->unit = schema_unit(field);
-    return true;
+    return make_key(reader, column);
 }
 
 bool key_read(struct stream *stream, const struct field *field, struct column *column)

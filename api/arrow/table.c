@@ -3,6 +3,7 @@
 #include "api/codec/codec.h"
 #include "api/text/text.h"
 #include "core/base/numbers.h"
+#include "core/take/merge.h"
 
 #include <stdlib.h>
 
@@ -195,7 +196,7 @@ static bool read_dictionary(struct table *table, const struct message *message)
     bool repeated;
     table->stream->subject = own->column;
     return edition_follow(&own->edition, table->stream, &own->codebook.entries.chunks, message,
-                          own->ordered, &repeated) &&
+                          &repeated) &&
            (repeated ||
             read_array(&(struct cursor){table->stream, message, {0}}, &own->codebook.entries,
                        length_of(flat_table(message->header, DICTIONARY_BATCH))));
@@ -206,6 +207,15 @@ static bool prepare_node(struct stream *stream, struct node *node)
 {
     stream->exchange->view_bytes += node_bytes(node, codec_threads(stream->exchange));
     return node_prepare(node);
+}
+
+static bool merge_ordered_within(struct stream *stream, struct node *node)
+{
+    for (size_t i = 0; i < node->child_count; i++)
+        if (!merge_ordered_within(stream, &node->children[i]))
+            return false;
+    return !node->codebook || !((struct dictionaries *)node->codebook)->ordered ||
+           merge_ordered(node, codec_threads(stream->exchange));
 }
 
 bool table_read(struct table *table, size_t length)
@@ -219,13 +229,15 @@ bool table_read(struct table *table, size_t length)
     }
     if (stream->error->code || table->length != length)
         return stream_fail(stream, &stream->schema, "it changed while it was being read");
-    for (size_t i = 0; i < table->schema.count; i++)
-        if (!prepare_node(stream, &table->columns[i]))
-            return false;
     for (struct dictionaries *each = table->dictionaries; each; each = each->next) {
         each->codebook.has_several = each->edition.start;
-        if (!prepare_node(stream, &each->codebook.entries))
+        if (!prepare_node(stream, &each->codebook.entries) ||
+            !merge_ordered_within(stream, &each->codebook.entries))
             return false;
     }
+    for (size_t i = 0; i < table->schema.count; i++)
+        if (!prepare_node(stream, &table->columns[i]) ||
+            !merge_ordered_within(stream, &table->columns[i]))
+            return false;
     return true;
 }

@@ -238,29 +238,6 @@ bool import_add(const struct import *import, struct node *node, const struct Arr
     }
 }
 
-// Positions compare across chunks only if each dictionary begins the longest, which all then use.
-static bool unify_ordered(const struct import *import, struct node *node)
-{
-    struct codebook *codebook = node->codebook;
-    struct chunks *chunks = &node->chunks;
-    if (!merge_dictionaries(codebook, import->arena, import->threads))
-        return false;
-    struct chunk longest = {0};
-    for (const struct chunk *chunk = chunks->items; chunk < chunks->items + chunks->count;
-         chunk++) {
-        for (size_t i = 0; i < chunk->child_size; i++)
-            if (!codebook->codes || codebook->codes[chunk->child_start + i] != i)
-                return error_invalid(
-                    error_of(import),
-                    "the chunks of column %s, an ordered dictionary, disagree on its order",
-                    node->name);
-        longest = chunk->child_size > longest.child_size ? *chunk : longest;
-    }
-    for (size_t i = 0; i < chunks->count; i++)
-        chunks->items[i].child_start = longest.child_start;
-    return true;
-}
-
 static bool finish_dictionaries(const struct import *import, struct node *node,
                                 const struct ArrowSchema *schema)
 {
@@ -271,7 +248,7 @@ static bool finish_dictionaries(const struct import *import, struct node *node,
         return true;
     bool ordered = schema->flags & ARROW_FLAG_DICTIONARY_ORDERED;
     return import_finish(import, &node->codebook->entries, schema->dictionary) &&
-           (!ordered || !node->codebook->has_several || unify_ordered(import, node));
+           (!ordered || merge_ordered(node, import->threads));
 }
 
 bool import_finish(const struct import *import, struct node *node, const struct ArrowSchema *schema)

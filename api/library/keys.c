@@ -1,6 +1,7 @@
 #include "api/library/keys.h"
 
 #include "api/library/format.h"
+#include "core/take/key.h"
 
 // One of the table's columns: a part, or a field of one.
 struct given_column {
@@ -134,25 +135,6 @@ static bool check_key(const struct given_table *table, const struct ArrowSchema 
     return plan_check_key(error_of(table), table->import.name, described, column);
 }
 
-static bool describe_key(const struct given_table *table, const struct node *node,
-                         const struct ArrowSchema *schema, struct column *column)
-{
-    const struct import *import = &table->import;
-    chunks_describe(&node->chunks, import->threads, import->name, column);
-    column->unit = format_unit(schema->format);
-    if (!node->codebook)
-        return true;
-    const struct chunks *chunks = &node->codebook->entries.chunks;
-    struct column *entries = arena_alloc(import->arena, sizeof *entries);
-    if (!entries || !(column->dictionary = arena_alloc(import->arena, sizeof *column->dictionary)))
-        return false;
-    *column->dictionary = (struct dictionary){
-        entries, chunks_length(chunks), .ordered = schema->flags & ARROW_FLAG_DICTIONARY_ORDERED};
-    entries->order = column->order;
-    chunks_describe(chunks, import->threads, import->name, entries);
-    return true;
-}
-
 static bool read_key(struct given_table *table, struct given_column given, struct query *query,
                      struct column *column)
 {
@@ -179,8 +161,9 @@ static bool read_key(struct given_table *table, struct given_column given, struc
     }
     query->segments = of_lists ? segments_from_offsets(offsets, table->length)
                                : (struct segments){1, table->length, NULL};
-    return (!node.codebook || import_finish(import, &node, schema)) &&
-           describe_key(table, &node, schema, column);
+    struct key_meaning meaning = {format_unit(schema->format),
+                                  schema->flags & ARROW_FLAG_DICTIONARY_ORDERED};
+    return node_make_key(&node, meaning, import->threads, column, &(size_t){0});
 }
 
 bool keys_plan_table(struct given_table *table, const struct planning *planning)

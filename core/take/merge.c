@@ -53,6 +53,8 @@ bool merge_dictionaries(struct codebook *codebook, struct arena *arena, struct t
     const struct node *entries = &codebook->entries;
     struct account *account = arena->account;
     enum layout layout = entries->chunks.type.layout;
+    if (codebook->codes)
+        return true;
     size_t count = codebook->kept_count = chunks_length(&entries->chunks);
     if (!codebook->has_several || layout == LAYOUT_NULL || layout >= LAYOUT_LIST)
         return true;
@@ -81,5 +83,31 @@ bool merge_dictionaries(struct codebook *codebook, struct arena *arena, struct t
     codebook->kept_count = kept_count;
     codebook->kept = kept;
     codebook->codes = codes;
+    return true;
+}
+
+bool merge_ordered(struct node *node, struct thread_pool *threads)
+{
+    struct codebook *codebook = node->codebook;
+    struct chunks *chunks = &node->chunks;
+    if (!codebook->has_several)
+        return true;
+    if (!merge_dictionaries(codebook, chunks->arena, threads))
+        return false;
+    struct chunk longest = {0};
+    size_t checked = 0; // of the entries, as many chunks may have one dictionary
+    for (const struct chunk *chunk = chunks->items; chunk < chunks->items + chunks->count;
+         chunk++) {
+        size_t start = chunk->child_start;
+        for (checked = max_size(checked, start); checked < start + chunk->child_size; checked++)
+            if (!codebook->codes || codebook->codes[checked] != checked - start)
+                return error_invalid(
+                    chunks->arena->account->error,
+                    "the chunks of column %s, an ordered dictionary, disagree on its order",
+                    node->name);
+        longest = chunk->child_size > longest.child_size ? *chunk : longest;
+    }
+    for (size_t i = 0; i < chunks->count; i++)
+        chunks->items[i].child_start = longest.child_start;
     return true;
 }

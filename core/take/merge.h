@@ -9,4 +9,8 @@
 bool merge_dictionaries(struct codebook *codebook, struct arena *arena,
                         struct thread_pool *threads);
 
+// For ordered dictionaries, whose entries are prepared. Positions compare across the node's chunks
+// only if each dictionary begins the longest, which all then use.
+bool merge_ordered(struct node *node, struct thread_pool *threads);
+
 #endif

@@ -73,8 +73,9 @@ def test_dictionaries(daemon):
     assert daemon.arrow("rank", replaced, ties="dense").to_pylist() == [1, 2, 2, 0, 0]
     for ordered, right in ((False, [2, 1, 0]), (True, [1, 0, 2])):
         grown = [coded([1, 0], ["b", "c"], ordered), coded([2], ["b", "c", "a"], ordered)]
-        body = arrow_bytes(grown, emit_dictionary_deltas=True)
-        assert daemon.arrow("argsort", body).to_pylist() == right
+        for deltas in (False, True):
+            body = arrow_bytes(grown, emit_dictionary_deltas=deltas)
+            assert daemon.arrow("argsort", body).to_pylist() == right
     replaced = [coded([0], ["a"], True), coded([0], ["b"], True)]
     assert "ordered" in refusal(daemon, arrow_bytes(replaced))
 

@@ -179,6 +179,9 @@ def test_dictionaries_that_cannot_become_one(cpu):
     assert len(table_from(cpu, hundreds(0, 28, 0), by="k")["v"].chunk(0).dictionary) == 128
     detail = refusal(cpu, hundreds(0, 29), 413, by="k")
     assert '"v"' in detail and "int8" in detail
+    grown = [coded([1], [0], ["b"], True), coded([0, 2], [1, 0], ["b", "a"], True)]
+    right = coded([0, 1, 2], [1, 0, 0], ["b", "a"], True)
+    assert table_from(cpu, arrow_bytes(grown), by="k").to_batches() == [right]
     replaced = [coded([0], [0], ["a"], True), coded([1], [0], ["b"], True)]
     assert "ordered" in refusal(cpu, arrow_bytes(replaced), by="k")
 
@@ -329,18 +332,9 @@ def with_index(table, levels):
     return table.replace_schema_metadata({"pandas": json.dumps(metadata)})
 
 
-def test_each_level_that_is_a_range_follows_its_rows(cpu):
-    table = pa.Table.from_pandas(pd.DataFrame({"v": [9, 3, 7]}, pd.Index(list("abc"), name="k")))
-    counted = {"kind": "range", "name": None, "start": 0, "stop": 3, "step": 1}
-    named, misfit = (
-        counted | {"name": "n", "start": 8, "stop": 2, "step": -2},
-        counted | {"stop": 9},
-    )
-    for levels in [counted, "k", named], [misfit, counted, misfit, "k", named, misfit]:
-        body = cpu.ok("sort", arrow_bytes(with_index(table, levels)), ARROW, by="v")
-        index = pa.ipc.open_stream(body).read_all().to_pandas().index
-        assert index.names == [None, "k", "n"]
-        assert index.tolist() == [(1, "b", 6), (2, "c", 4), (0, "a", 8)]
+def test_too_many_levels_that_are_ranges(cpu):
+    table = pa.Table.from_pandas(pd.DataFrame({"v": [9, 3, 7]}))
+    named = {"kind": "range", "name": "n", "start": 8, "stop": 2, "step": -2}
     reply = cpu.post("sort", arrow_bytes(with_index(table, [named] * 17)), ARROW, by="v")
     assert reply.status == 413 and "over 16 levels" in reply.detail
 

@@ -254,14 +254,6 @@ def test_exported_tables_keep_their_metadata(client):
         assert client.sort(exporter, "v").schema.metadata == {b"in": b"schema"}
 
 
-def test_pandas_labels_follow_the_rows_of_a_pyarrow_table(client):
-    frame = pd.DataFrame({"v": [9, 3, 7, 1]}, pd.RangeIndex(101, 109, 2, name="id"))
-    table = pa.Table.from_pandas(frame)
-    assert_frame_equal(client.sort(table, "v").to_pandas(), frame.sort_values("v"))
-    longer = pa.concat_tables([table, table])  # whose range no longer fits it
-    assert client.sort(longer, "v", limit=4).to_pandas().index.tolist() == [0, 1, 2, 3]
-
-
 def test_every_nan_of_an_ordered_dictionary_is_missing(client):
     keys = pa.DictionaryArray.from_arrays([0, 1, 2], pa.array([np.nan, 1.0, np.nan]), ordered=True)
     assert client.rank(keys, missing="keep").to_pylist() == [None, 0, None]

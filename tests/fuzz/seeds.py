@@ -100,6 +100,10 @@ def replacement_seeds():
     for column in (KEY_COLUMNS["string"], KEY_COLUMNS["int16"], CARRIED_COLUMNS["map"]):
         coded = [pa.DictionaryArray.from_arrays([2, 0], column[at:]) for at in (0, 3)]
         yield "by=k", arrow_bytes([pa.record_batch({"k": [2, 1], "v": each}) for each in coded])
+        grown = [
+            pa.DictionaryArray.from_arrays([0], column[:size], ordered=True) for size in (1, 3)
+        ]
+        yield "by=v", arrow_bytes([pa.record_batch({"v": each}) for each in grown])
 
 
 def option_seeds():
