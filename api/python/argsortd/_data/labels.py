@@ -9,29 +9,34 @@ import numpy as np
 import pyarrow as pa
 
 
-def stored_ranges(schema: Any) -> list[range]:
-    """Any level of a MultiIndex may be one too."""
+def stored_index(schema: Any) -> tuple[Any, list[range]]:
+    """pandas' metadata, and its ranges. Any level of a MultiIndex may be one too."""
     try:
         metadata = json.loads(schema.metadata[b"pandas"])
         levels = [each for each in metadata["index_columns"] if not isinstance(each, str)]
         ranges = [range(each["start"], each["stop"], each["step"]) for each in levels]
-        return ranges if isinstance(metadata["columns"], list) else []
+        return metadata, ranges if isinstance(metadata["columns"], list) else []
     except (TypeError, KeyError, ValueError):
-        return []
+        return None, []
+
+
+def stored_ranges(schema: Any) -> list[range]:
+    return stored_index(schema)[1]
 
 
 def ranges_are_labels(schema: Any) -> bool:
     """A default index only numbers the rows."""
-    if not (ranges := stored_ranges(schema)):
+    metadata, ranges = stored_index(schema)
+    if not ranges:
         return False
-    first, *others = json.loads(schema.metadata[b"pandas"])["index_columns"]
+    first, *others = metadata["index_columns"]
     return bool(others) or (first.get("name"), ranges[0].start, ranges[0].step) != (None, 0, 1)
 
 
 def without_ranges(schema: Any, rows: int) -> tuple[Any, list[range]]:
     """A schema with a field for each, as pandas stores any other index, and those fields' labels.
     A range that does not fit the rows is only removed."""
-    ranges, metadata, levels = stored_ranges(schema), json.loads(schema.metadata[b"pandas"]), []
+    (metadata, ranges), levels = stored_index(schema), []
     fitting = [each for each in ranges if len(each) == rows]
     for level in metadata["index_columns"]:
         if isinstance(level, str):
