@@ -134,10 +134,13 @@ static void match(const struct searching *searching, struct sought *sought, size
     rows_mark_missing(query->columns, query->group_count, sought->first, count,
                       sought->parts.nulls);
     for (size_t i = 0; i < count; i++) {
-        uint32_t none = -(uint32_t)((places[i] == NO_ROW) | sought->parts.nulls[i]);
-        matches[i] = (positions[places[i] & ~none] - (uint32_t)start) | none;
-        nulls[i] = none;
+        nulls[i] = (places[i] == NO_ROW) | sought->parts.nulls[i];
+        places[i] &= (uint32_t)nulls[i] - 1;
     }
+    for (size_t i = 0; i < count; i++) // alone in its loop, so that its cache misses overlap
+        places[i] = positions[places[i]];
+    for (size_t i = 0; i < count; i++)
+        matches[i] = (places[i] - (uint32_t)start) | -(uint32_t)nulls[i];
 }
 
 static void search_rows(void *context, struct grain grain)

@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { TUNE_WINDOW_TILE = 256, TUNE_WINDOWS_A_TILE = 4 };
+enum { TUNE_WINDOW_TILE = 128, TUNE_WINDOWS_A_TILE = 4 };
 
 struct windows {
     const struct query *query;
@@ -218,36 +218,53 @@ WIDE_VECTORS static void slide_ranks(void *context, struct grain grain)
     }
 }
 
+// The keys on either side of a block of windows' quantiles. They are read apart from the sliding,
+// as those reads need not wait for one another.
+struct sides {
+    struct spot lows[COLUMN_BLOCK], highs[COLUMN_BLOCK];
+    struct neighbours words;
+};
+
 // If ranks stand for the keys, those are read from their rows.
-static bool write_from_rows(struct windows *windows, const uint32_t *positions,
-                            const struct neighbours *found, size_t first)
+static bool write_from_rows(struct windows *windows, const struct slider *slider,
+                            const struct sides *sides, size_t first)
 {
     const struct column *key = &windows->query->columns[windows->query->group_count];
+    const uint32_t *positions = windows->series.positions + slider->origin;
     bool is_exact = true;
-    for (size_t i = 0; i < found->count; i++) {
-        if (isnan(found->shares[i]))
+    for (size_t i = 0; i < sides->words.count; i++) {
+        uint32_t low = positions[slider->order[spot_rank(sides->lows[i])]];
+        uint32_t high = positions[slider->order[spot_rank(sides->highs[i])]];
+        if (isnan(sides->words.shares[i]))
             interpolate_nothing(&windows->sliding, first + i);
         else
-            is_exact &= interpolate(key, number_of_row(key, key, positions[found->lows[i]]),
-                                    number_of_row(key, key, positions[found->highs[i]]),
-                                    found->shares[i], &windows->sliding, first + i);
+            is_exact &=
+                interpolate(key, number_of_row(key, key, low), number_of_row(key, key, high),
+                            sides->words.shares[i], &windows->sliding, first + i);
     }
     return is_exact;
 }
 
-// It has the indices of its keys, at first.
-SPECIALIZED void write_quantiles(struct windows *windows, const struct slider *slider,
-                                 struct neighbours *found, size_t first)
+SPECIALIZED void read_spots(const struct slider *slider, const struct spot *spots, size_t count,
+                            uint64_t *restrict words)
 {
-    const struct series *series = &windows->series;
-    for (size_t i = 0; !series->ranks && i < found->count; i++) {
-        found->lows[i] = slider->words[found->lows[i]];
-        found->highs[i] = slider->words[found->highs[i]];
-    }
-    if (!(series->ranks ? write_from_rows(windows, series->positions + slider->origin, found, first)
-                        : interpolate_words(&windows->query->columns[windows->query->group_count],
-                                            found, &windows->sliding, first)))
-        windows->inexact = true;
+    for (size_t i = 0; i < count; i++)
+        words[i] = spot_rank(spots[i]);
+    for (size_t i = 0; i < count; i++)
+        words[i] = slider->words[slider->order[words[i]]];
+}
+
+SPECIALIZED bool write_from_words(struct windows *windows, const struct slider *slider,
+                                  struct sides *sides, bool lie_between, size_t first)
+{
+    struct neighbours *words = &sides->words;
+    read_spots(slider, sides->lows, words->count, words->lows);
+    if (lie_between)
+        read_spots(slider, sides->highs, words->count, words->highs);
+    else
+        memcpy(words->highs, words->lows, words->count * sizeof *words->lows);
+    return interpolate_words(&windows->query->columns[windows->query->group_count], words,
+                             &windows->sliding, first);
 }
 
 WIDE_VECTORS static void slide_quantiles(void *context, struct grain grain)
@@ -258,12 +275,14 @@ WIDE_VECTORS static void slide_quantiles(void *context, struct grain grain)
     double share = 0;
     EACH_SLICE (slice, &windows->ends, grain.begin, grain.end) {
         struct slider slider;
+        struct spot low = {0}, high = {0};
         size_t index = slice.begin - origin_of(windows, slice.segment);
         slider_open(&slider, windows, slice.segment, index, grain.slot, false);
         for (size_t at = slice.begin; at < slice.end; at += COLUMN_BLOCK) {
-            struct neighbours found;
-            found.count = min_size(COLUMN_BLOCK, slice.end - at);
-            for (size_t i = 0; i < found.count; i++, index++) {
+            struct sides sides;
+            bool lie_between = false;
+            size_t count = sides.words.count = min_size(COLUMN_BLOCK, slice.end - at);
+            for (size_t i = 0; i < count; i++, index++) {
                 slide_to(&slider, index, false);
                 if (slider.present != known) {
                     known = slider.present;
@@ -272,13 +291,19 @@ WIDE_VECTORS static void slide_quantiles(void *context, struct grain grain)
                     below = (size_t)place;
                     share = known < slider.min_count ? NAN : place - (double)below;
                 }
-                size_t low = tally_select(&slider.tally, below);
-                found.lows[i] = slider.order[low];
-                found.highs[i] =
-                    slider.order[share > 0 ? tally_select_next(&slider.tally, below, low) : low];
-                found.shares[i] = share;
+                tally_locate(&slider.tally, below, &low);
+                sides.lows[i] = sides.highs[i] = low;
+                sides.words.shares[i] = share;
+                if (share > 0) {
+                    tally_locate(&slider.tally, below + 1, &high);
+                    sides.highs[i] = high;
+                    lie_between = true;
+                }
             }
-            write_quantiles(windows, &slider, &found, at);
+            if (!(windows->series.ranks
+                      ? write_from_rows(windows, &slider, &sides, at)
+                      : write_from_words(windows, &slider, &sides, lie_between, at)))
+                windows->inexact = true;
         }
     }
 }

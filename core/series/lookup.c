@@ -79,10 +79,10 @@ bool lookup_open(struct lookup *lookup, struct series *series)
         return false;
     size_t count = segments_total(&series->segments);
     *lookup = (struct lookup){{series->words}, 1, series->segments.count == 1};
-    for (size_t reach = FAN;; reach *= FAN) {
+    for (size_t reach = FAN - 1;; reach *= FAN) {
         uint64_t **level = &lookup->levels[lookup->depth - 1];
-        memset(*level + count, 0xff, CACHE_LINE); // so that every node is whole
-        if (reach >= series->segments.length)
+        memset(*level + count, 0xff, CACHE_LINE); // so that its last node is whole
+        if (reach >= series->segments.length) // wherever it begins, one node then spans a segment
             return true;
         count = divide_up(count, FAN);
         lookup->depth++;
@@ -92,53 +92,56 @@ bool lookup_open(struct lookup *lookup, struct series *series)
     }
 }
 
-// Moves each probe to its node's last entry that is less than its word, or that lies before its
-// segment. All go down a level together, so that their cache misses overlap.
+// Each probe finds the last entry of its segment that is less than its word, or else the first. All
+// go down a level together, so that their cache misses overlap. A segment that `is_alone` has whole
+// nodes.
 SPECIALIZED void descend(const struct lookup *lookup, const struct probes *probes,
-                         const uint64_t *words, bool is_alone, uint32_t *restrict entries)
+                         const uint64_t *words, bool is_alone, uint32_t *restrict nodes)
 {
+    size_t count = probes->count;
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = probes->begins[i] >> (lookup->depth - 1) * LOOKUP_FAN_BITS;
     for (unsigned depth = lookup->depth; depth-- > 0;) {
         const uint64_t *level = lookup->levels[depth];
         const uint64_t *next = lookup->levels[depth ? depth - 1 : 0];
         unsigned shift = depth * LOOKUP_FAN_BITS, widening = depth ? LOOKUP_FAN_BITS : 0;
-        for (size_t i = 0; i < probes->count; i++) {
-            size_t at = entries[i], first = probes->begins[i] >> shift;
-            size_t end = ((size_t)probes->ends[i] + ((size_t)1 << shift) - 1) >> shift;
-            for (size_t step = FAN / 2; step; step /= 2) {
-                size_t is_less = level[at + step] < words[i];
-                at += step *
-                      (is_alone ? is_less : (at + step <= first) | ((at + step < end) & is_less));
-            }
-            entries[i] = (uint32_t)(at << widening);
+        uint32_t starts[COLUMN_BLOCK], lengths[COLUMN_BLOCK];
+        for (size_t i = 0; !is_alone && i < count; i++) {
+            uint32_t first = probes->begins[i] >> shift, last = nodes[i] + FAN;
+            uint32_t end = (probes->ends[i] + (1U << shift) - 1) >> shift;
+            starts[i] = nodes[i] > first ? nodes[i] : first;
+            lengths[i] = (last < end ? last : end) - starts[i];
+        }
+        for (size_t i = 0; i < count; i++) {
+            size_t at = is_alone ? nodes[i] : starts[i], length = is_alone ? FAN : lengths[i];
+            for (size_t step = 0; step < LOOKUP_FAN_BITS; step++, length -= length / 2)
+                at += length / 2 & -(size_t)(level[at + length / 2] < words[i]);
+            nodes[i] = (uint32_t)(at << widening);
             __builtin_prefetch(next + (at << widening));
         }
+    }
+}
+
+WIDE_VECTORS static void find_places(const struct lookup *lookup, const struct probes *probes,
+                                     bool passes_ties, uint32_t *restrict places)
+{
+    const uint64_t *sorted = lookup->levels[0];
+    uint64_t words[COLUMN_BLOCK];
+    for (size_t i = 0; i < probes->count; i++)
+        words[i] = probes->words[i] + (passes_ties & (probes->words[i] != UINT64_MAX));
+    if (lookup->has_one_segment)
+        descend(lookup, probes, words, true, places);
+    else
+        descend(lookup, probes, words, false, places);
+    for (size_t i = 0; i < probes->count; i++) {
+        uint32_t place = places[i], end = probes->ends[i];
+        place += (place < end) & (sorted[place] < words[i]);
+        places[i] = passes_ties && probes->words[i] == UINT64_MAX ? end : place;
     }
 }
 
 void lookup_find(const struct lookup *lookup, const struct probes *probes, bool passes_ties,
                  uint32_t *places)
 {
-    const uint64_t *sorted = lookup->levels[0];
-    uint64_t words[COLUMN_BLOCK];
-    for (size_t i = 0; i < probes->count; i++)
-        words[i] = probes->words[i] + (passes_ties & (probes->words[i] != UINT64_MAX));
-    if (lookup->has_one_segment) {
-        memset(places, 0, probes->count * sizeof *places);
-        descend(lookup, probes, words, true, places);
-    } else {
-        // A segment may reach into a second node of the top level.
-        unsigned shift = lookup->depth * LOOKUP_FAN_BITS;
-        for (size_t i = 0; i < probes->count; i++) {
-            size_t node = (size_t)probes->begins[i] >> shift, second = (node + 1) << shift;
-            size_t goes_on = second < probes->ends[i];
-            goes_on &= sorted[second & -goes_on] < words[i];
-            places[i] = (uint32_t)((node + goes_on) * FAN);
-        }
-        descend(lookup, probes, words, false, places);
-    }
-    for (size_t i = 0; i < probes->count; i++) {
-        uint32_t place = places[i], end = probes->ends[i];
-        place += (place < end) & (sorted[place] < words[i]);
-        places[i] = passes_ties && probes->words[i] == UINT64_MAX ? end : place;
-    }
+    find_places(lookup, probes, passes_ties, places);
 }

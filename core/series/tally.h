@@ -1,5 +1,5 @@
-// A set of ranks, which says how many lie below a rank and which is the k-th, with no branch on the
-// data. It has a bit for each rank, and above those a tree of 16 children a node. Each entry counts
+// A set of ranks, which says how many lie below a rank and which is the k-th. It
+// has a bit for each rank, and above those a tree of 16 children a node. Each entry counts
 // the members of the children before its own.
 #ifndef CORE_SERIES_TALLY_H
 #define CORE_SERIES_TALLY_H
@@ -112,28 +112,35 @@ SPECIALIZED unsigned select_bit(uint64_t word, uint64_t k)
     return shift + count_bytes_within(spread * ones, k - (sums << 8 >> shift & 0xff));
 }
 
-// The member that has `k` below it, which must exist.
-SPECIALIZED size_t tally_select(const struct tally *tally, size_t k)
+// Where a member lies: after `before` others among the bits of one word.
+struct spot {
+    uint64_t bits;
+    uint32_t word, before;
+};
+
+// Moves the spot to the member that has `k` below it, which must exist. That is quickest if it
+// stays in its word, as a sliding quantile mostly does.
+SPECIALIZED void tally_locate(const struct tally *tally, size_t k, struct spot *spot)
 {
-    size_t at = 0;
-    int32_t left = (int32_t)k;
-    for (size_t depth = tally->depth; depth-- > 0;) {
-        const int32_t *node = tally->levels[depth] + at * TALLY_FAN;
-        int32_t child = -1;
-#pragma GCC unroll 1
-        for (size_t i = 0; i < TALLY_FAN; i++)
-            child += node[i] <= left;
-        left -= node[child];
-        at = at * TALLY_FAN + (size_t)child;
+    size_t at = spot->word, before = k - tally_below(tally, at * 64);
+    if (before >= (size_t)__builtin_popcountll(tally->bits[at])) {
+        at = 0, before = k;
+        for (size_t depth = tally->depth; depth-- > 0;) {
+            const int32_t *node = tally->levels[depth] + at * TALLY_FAN;
+            int32_t child = -1;
+#pragma GCC unroll 1 // so that it becomes vectors
+            for (size_t i = 0; i < TALLY_FAN; i++)
+                child += node[i] <= (int32_t)before;
+            before -= (size_t)node[child];
+            at = at * TALLY_FAN + (size_t)child;
+        }
     }
-    return at * 64 + select_bit(tally->bits[at], (uint64_t)left);
+    *spot = (struct spot){tally->bits[at], (uint32_t)at, (uint32_t)before};
 }
 
-// The one after that `member`.
-SPECIALIZED size_t tally_select_next(const struct tally *tally, size_t k, size_t member)
+SPECIALIZED size_t spot_rank(struct spot spot)
 {
-    uint64_t later = tally->bits[member / 64] >> member % 64 >> 1;
-    return later ? member + 1 + (size_t)__builtin_ctzll(later) : tally_select(tally, k + 1);
+    return (size_t)spot.word * 64 + select_bit(spot.bits, spot.before);
 }
 
 #endif
