@@ -148,8 +148,8 @@ static bool collate_early(struct job *job)
 
 static bool perform_and_check(struct exchange *exchange)
 {
-    // The reference knows only orders, ranks and distinct keys. The API tests check the rest
-    // against numpy and pandas.
+    // The reference knows only orders, ranks, distinct keys and counts. The API tests check the
+    // rest against numpy and pandas.
     const struct answer *answer = &exchange->job.answer;
     if (answer->nullable || answer->scaled)
         return job_run(&exchange->job);

@@ -32,6 +32,15 @@ def json_seeds():
     yield "q=0.5&q=1&method=nearest", b"[[1.5,null,-3],[],[NaN]]"
     yield "missing=keep&ties=dense", b"[2,null,NaN,2]"
     yield "missing=keep&scale=cume_dist", b"[2,null,NaN,2]"
+    yield "among=2&find=right&nan=first", b"[[3,NaN,1,null],[],[2,2,2]]"
+    yield "among=2&find=nearest&exact=false&tolerance=1.5e0", b"[1e308,-2,0.5,null,-Infinity]"
+    yield (
+        "among=1&find=backward&group=g&collate=sv",
+        b'{"columns":{"g":[1,1,null],"k":["a","B","b"]}}',
+    )
+    yield "window=3&min_count=1&ties=dense", b"[[2,null,2,1,5],[]]"
+    yield "window=2&q=0.5&method=inverted_cdf", b"[[2,null,2,1,5],null]"
+    yield "q=0.5&weight=w", b'{"records":[{"k":2,"w":0.5},{"k":1},{"k":3,"w":2}]}'
     yield "keep=last", b"[[7,4,7],[]]"
     yield "by=a&ties=average", b'{"records":[{"a":2},{"\\u0061":2,"b":0},{},null]}'
     yield "collate=de-u-co-phonebk-kn", '["Äpfel","f10",null,"f2","\ufdfa",""]'.encode()
@@ -49,6 +58,8 @@ def raw_seeds():
         yield f"dtype={dtype}&cols=4&limit=2", bytes(range(64))
         yield f"dtype={dtype}&offset=3", bytes(range(64))
         yield f"dtype={dtype}&q=0.3", bytes(range(64))
+        yield f"dtype={dtype}&cols=4&among=2", bytes(range(64))
+        yield f"dtype={dtype}&q=0.3&window=2", bytes(range(255)) * 8
         yield f"dtype={dtype}&ragged=2", np.array([0, 2, 7, 7, 7, 7], "<u4").tobytes()
 
 
@@ -56,6 +67,8 @@ def npy_seeds():
     keys = np.arange(24).reshape(2, 3, 4)
     for dtype in ("?", ">i2", "<f8", "M8[ns]", "U1", "i1,i1"):
         yield "", npy_bytes(keys.astype(dtype))
+        yield "among=3&find=backward", npy_bytes(keys.astype(dtype))
+        yield "window=2&q=1", npy_bytes(keys.astype(dtype))
         yield "limit=2", npy_bytes(np.asfortranarray(keys.astype(dtype)))
 
 
@@ -82,6 +95,11 @@ def arrow_seeds():
         yield "group=a&by=b&q=0.5", body
         yield "by=b&q=0.3&method=lower&result=key", body
         yield "by=a&by=b&missing=keep", body
+        yield "group=a&by=b&among=5", body
+        yield "group=a&by=b&among=5&find=nearest&tolerance=2", body
+        yield "group=a&by=b&window=2&q=0.5", body
+        yield "by=a&by=b&window=3&ties=average", body
+        yield "by=a&weight=b&q=0.5", body
     grown = [pa.DictionaryArray.from_arrays([0, size - 1], list("cab")[:size]) for size in (2, 3)]
     yield (
         "",
@@ -113,6 +131,11 @@ def option_seeds():
     yield f"ties=dense&group=a&cols=2\n{NPY}\nidentity", b""
 
 
+def routes_for(query):
+    """By their numbers in core/operations/operation.h."""
+    return [5] if "among=" in query else [4] if "q=" in query else range(4)
+
+
 for target, seeds in {
     "json": json_seeds(),
     "lines": lines_seeds(),
@@ -125,7 +148,7 @@ for target, seeds in {
     folder = Path(sys.argv[1], target)
     folder.mkdir(parents=True, exist_ok=True)
     for number, (query, body) in enumerate(seeds):
-        for route in range(4):
+        for route in routes_for(query):
             (folder / f"seed-{number}-{route}").write_bytes(
                 bytes([route]) + f"{query}\n".encode() + body
             )

@@ -100,6 +100,24 @@ static void write_ranks(const struct reference *reference, const uint32_t *order
     }
 }
 
+// `results` are for the rows from `first_sought` on.
+static void write_counts_before(const struct reference *reference, const uint32_t *order,
+                                size_t count, size_t first_sought, uint32_t *results)
+{
+    const struct query *query = &reference->job->query;
+    for (size_t low = 0, before = 0, end; low < count; low = end) {
+        size_t ties = 0;
+        end = end_of_tie(reference, query->column_count, order, low, count);
+        for (size_t i = low; i < end; i++) { // which has the searched rows first
+            ties += order[i] < first_sought;
+            if (order[i] >= first_sought)
+                results[order[i] - first_sought] =
+                    (uint32_t)(before + (query->find == FIND_RIGHT ? ties : 0));
+        }
+        before += ties;
+    }
+}
+
 // Returns the number of results.
 static size_t write_distinct(const struct reference *reference, const uint32_t *order, size_t count,
                              size_t start, uint32_t *results)
@@ -130,6 +148,12 @@ static size_t write_results(struct reference *reference, uint32_t *order, char *
             if (job->operation == &operations[OPERATION_RANK]) {
                 write_ranks(reference, order + begin, end - begin, results);
                 written = end;
+                continue;
+            }
+            if (job->operation == &operations[OPERATION_SEARCH]) {
+                write_counts_before(reference, order + begin, end - begin, start + job->query.among,
+                                    (uint32_t *)results + written);
+                written += end == stop ? page_length(stop - start, job->query.among, NO_LIMIT) : 0;
                 continue;
             }
             if (job->operation == &operations[OPERATION_UNIQUE]) {
