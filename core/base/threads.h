@@ -34,6 +34,17 @@ void parallel_for(struct thread_pool *threads, size_t count, size_t step, grain_
                   void *context);
 size_t parallel_slots(const struct thread_pool *threads, size_t count, size_t step);
 
+// A step of at most `longest`, and shorter if that lets every thread have a share. It is then a
+// multiple of 64.
+size_t parallel_step(const struct thread_pool *threads, size_t count, size_t longest);
+
+// For a loop that does not mind where its grains end.
+static inline void parallel_share(struct thread_pool *threads, size_t count, size_t longest,
+                                  grain_function *function, void *context)
+{
+    parallel_for(threads, count, parallel_step(threads, count, longest), function, context);
+}
+
 // Keeps the least of the positions at which grains fail, so that an error never depends on timing.
 static inline void note_failure(atomic_size_t *first, size_t position)
 {

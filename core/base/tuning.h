@@ -4,6 +4,13 @@
 #define CORE_BASE_TUNING_H
 
 enum {
+    // The thread pool.
+    TUNE_HELPER_SPIN_NS = 200000, // how long a thread looks out for work before it sleeps,
+    TUNE_POLITE_NS = 5000,        // and before it begins to offer its core to others
+    TUNE_TURN_NS = 100000,        // of grains, between such offers
+    TUNE_GRAINS_A_THREAD = 2,     // that a short loop is cut into,
+    TUNE_GRAIN_DIVISOR = 16,      // unless they would be this much shorter than a long loop's
+
     // The CPU engine, in keys.
     TUNE_CPU_FEW = 6,            // quicker to count than to pack
     TUNE_CPU_TINY_SEGMENT = 16,  // segments up to this are sorted many at a time
@@ -13,12 +20,20 @@ enum {
     TUNE_CPU_LEAF = 2048,        // the most keys that the SIMD network sorts whole
     TUNE_CPU_BARE_LEAF = 1024,   // and the most that a quicksort leaves for it
     TUNE_CPU_BUCKET = 256,       // what a split within the cache aims to leave for the network
-    TUNE_CPU_CACHED = 1 << 18,   // the longest segment that one thread sorts alone
+    TUNE_CPU_CACHED = 1 << 18,   // the longest segment that one thread sorts alone,
+    TUNE_CPU_SHARED = 1 << 14,   // or if it is the only one
     TUNE_CPU_GRAIN = 1 << 15,    // the least work worth giving to another thread
     TUNE_CPU_FAN_OUT = 512,      // buckets that a split of a long segment aims for
     TUNE_CPU_PIECE = 256,        // what a sample sort aims to copy at a time
     TUNE_CPU_SELECT_RATIO =
         16, // a segment this many times its limit is filtered before it is sorted
+
+    // Merging keys that are nearly in order, in core/cpu/merge.c.
+    TUNE_MERGE_SAMPLE = 128,    // pairs of neighbours that tell whether they may be
+    TUNE_MERGE_RUNS = 32,       // at most
+    TUNE_MERGE_PAIRED = 4,      // with more in one piece, the network is quicker than pairing them
+    TUNE_MERGE_PIECE = 1 << 14, // keys of them that a thread merges at a time
+    TUNE_MERGE_STRAY_RATIO = 6, // of the keys to those that are out of place, at least
 
     // When a table's word is sorted before it is full, as core/table/rounds.c explains.
     TUNE_TABLE_SPARE_BITS = 7,
@@ -46,7 +61,12 @@ enum {
     // Taking rows.
     TUNE_TAKE_AHEAD = 32,      // values that are prefetched; a power of two
     TUNE_TAKE_GRAIN = 1 << 14, // values, unless they are long
+    TUNE_TAKE_ALONE = 1 << 14, // in all the arrays, below which no other thread helps
+    TUNE_TAKE_LEAST = 1 << 12, // that a thread is given of many short arrays
     TUNE_TAKE_SMALL = 6 << 20, // bytes of an array that one thread may take alone
+    TUNE_TAKE_RUN = 16,        // rows in the average run, from which runs are copied whole
+    TUNE_TAKE_LONG_LIST = 8,   // and items in the average list
+    TUNE_TAKE_LOCAL_RATIO = 3, // of rows to the cache lines that they need, if they are local
 
     // The Vulkan kernels. Their shapes are in core/vulkan/device/family.c.
     TUNE_NETWORK_LONGEST = 256, // keys; longer segments are sorted by radix
@@ -77,6 +97,11 @@ enum {
     TUNE_MOVE_BYTES = 1 << 30,     // of the device's memory, for the arrays of one piece
     TUNE_OVERTAKING = 8,           // a large job is due this many times its length after it comes
 
+    // When the library starts a device.
+    TUNE_DEVICE_CALL_NS = 10000000,   // of one core, from which a call counts
+    TUNE_DEVICE_START_CALLS = 4,      // such sorts and takes, at least,
+    TUNE_DEVICE_START_NS = 500000000, // which have taken this long in all
+
     // Costs, for sizing batches and for choosing an engine. Picoseconds unless named otherwise.
     TUNE_BUS_BYTE_PS = 22,
     TUNE_STAGING_BYTE_PS = 110,   // for one thread
@@ -92,15 +117,15 @@ enum {
     TUNE_GPU_ROUND_NS = 500000,         // a round of a table, however short
     TUNE_GPU_MOVES_NS = 1000000,        // taking rows, however few
     TUNE_TAKE_MISS_PS = 8500,           // a value that the CPU takes from memory,
-    TUNE_TAKE_HIT_PS = 3000,            // or from its cache
+    TUNE_TAKE_HIT_PS = 3000,            // from its cache,
+    TUNE_TAKE_LOCAL_PS = 1500,          // or from beside the last
     TUNE_GPU_COPY_BYTES = 1 << 16,      // that cross the bus in the time that starting a copy takes
     TUNE_GPU_SCATTERED_BYTES = 2048,    // or that reading one row across it does
     TUNE_GPU_TYPICAL_SEGMENT =
         8192,                      // keys; the longest segment that estimates take to need no split
     TUNE_GPU_HAND_OFF_NS = 120000, // from submitting a job to seeing it done
-    TUNE_DEVICE_START_NS = 2000000, // of a call on one core, for the library to start a device
-    TUNE_SOFTWARE_SLOWNESS = 1000,  // a software device's costs, until they are measured
-    TUNE_CPU_SHORT_KEY_PS = 4000,   // a key of a segment that the network sorts whole
+    TUNE_SOFTWARE_SLOWNESS = 1000, // a software device's costs, until they are measured
+    TUNE_CPU_SHORT_KEY_PS = 4000,  // a key of a segment that the network sorts whole
     TUNE_CPU_LONG_KEY_PS = 11000,
     TUNE_CPU_HAND_OFF_NS = 200000,
     TUNE_COLLATE_KEY_NS = 100,    // making a string's sort key,

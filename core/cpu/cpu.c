@@ -3,6 +3,7 @@
 #include "core/base/tuning.h"
 #include "core/cpu/long_indices.h"
 #include "core/cpu/long_keys.h"
+#include "core/cpu/merge.h"
 #include "core/cpu/scratch.h"
 
 extern const struct cpu_kernels cpu_kernels_portable_32, cpu_kernels_portable_64,
@@ -54,18 +55,32 @@ static size_t grain_of(const struct segments *segments)
     return segments->offsets ? TUNE_CPU_GRAIN : max_size(TUNE_CPU_GRAIN, segments->length);
 }
 
-static bool sort_long_segment(const struct cpu_kernels *kernels, struct thread_pool *threads,
-                              const struct sort *sort, size_t segment)
+// A lone segment's indices are worth all the threads long before it outgrows a cache.
+static bool is_shared(const struct cpu_engine *engine, const struct sort *sort)
 {
-    bool alone = sort->wants_keys && sort->code.size == kernels->word_size &&
-                 segments_length(&sort->kept, segment) > TUNE_CPU_LEAF / 2;
-    return (alone ? long_keys_sort : long_segment_sort)(kernels, threads, sort, segment);
+    return sort->segments.count == 1 && sort->segments.length > TUNE_CPU_SHARED &&
+           !sort->wants_keys && sort->kept.length > TUNE_CPU_LEAF / 2 &&
+           thread_pool_size(engine->threads) > 1;
 }
 
-static bool sort_segments(const struct cpu_engine *engine, const struct sort *sort)
+static bool sort_long_segment(struct cpu_engine *engine, const struct cpu_kernels *kernels,
+                              const struct sort *sort, size_t segment)
+{
+    bool merged, alone = sort->wants_keys && sort->code.size == kernels->word_size &&
+                         segments_length(&sort->kept, segment) > TUNE_CPU_LEAF / 2;
+    if (!merge_segment(kernels, engine->threads, sort, segment, &merged))
+        return false;
+    engine->merges += merged;
+    return merged ||
+           (alone ? long_keys_sort : long_segment_sort)(kernels, engine->threads, sort, segment);
+}
+
+static bool sort_segments(struct cpu_engine *engine, const struct sort *sort)
 {
     const struct segments *segments = &sort->segments;
     const struct cpu_kernels *kernels = kernel_sets[engine->instructions][sort->code.size == 8];
+    if (is_shared(engine, sort))
+        return sort_long_segment(engine, kernels, sort, 0);
     if (segments->offsets || segments->length <= TUNE_CPU_CACHED) {
         struct cached_segments work = {kernels, sort, {0}};
         size_t slots =
@@ -81,7 +96,7 @@ static bool sort_segments(const struct cpu_engine *engine, const struct sort *so
     for (size_t segment = 0; segments->length > TUNE_CPU_CACHED && segment < segments->count;
          segment++)
         if (segments_length(segments, segment) > TUNE_CPU_CACHED &&
-            !sort_long_segment(kernels, engine->threads, sort, segment))
+            !sort_long_segment(engine, kernels, sort, segment))
             return false;
     return true;
 }
@@ -117,7 +132,9 @@ static int64_t estimate_latency(struct engine *engine, const struct sort *sort)
 {
     const struct cpu_engine *cpu = cpu_of(engine);
     const struct segments *segments = &sort->segments;
-    size_t grain = segments->length > TUNE_CPU_CACHED ? TUNE_CPU_GRAIN : grain_of(segments);
+    size_t grain = segments->length > TUNE_CPU_CACHED || is_shared(cpu, sort)
+                       ? parallel_step(cpu->threads, segments->length, TUNE_CPU_GRAIN)
+                       : grain_of(segments);
     size_t slots = max_size(1, parallel_slots(cpu->threads, segments_total(segments), grain));
     size_t alone = (size_t)estimate_effort(sort), threads = thread_pool_size(cpu->threads);
     // Each thread after the first adds about half a core.
@@ -153,6 +170,7 @@ struct engine *cpu_open(struct cpu_engine *cpu, struct thread_pool *threads)
 {
     static const struct engine_methods methods = {is_available, estimate_effort, estimate_latency,
                                                   estimate_scratch, .start = start};
-    *cpu = (struct cpu_engine){{&methods, .id = ENGINE_CPU}, threads, cpu_best_instructions(), 0};
+    *cpu = (struct cpu_engine){
+        {&methods, .id = ENGINE_CPU}, threads, .instructions = cpu_best_instructions()};
     return &cpu->engine;
 }

@@ -14,6 +14,7 @@ struct cpu_engine {
     struct thread_pool *threads;
     enum instructions instructions; // no more than the processor has
     _Atomic int64_t backlog;        // the effort of the sorts under way
+    atomic_size_t merges;           // segments that were nearly in order, and so not sorted
 };
 
 // With the best instructions that the processor has. It needs no closing.

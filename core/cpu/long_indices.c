@@ -9,8 +9,9 @@
 enum {
     BLOCK = 2048, // keys that are encoded at a time
     BIN_BITS = 15,
+    KEYS_A_BIN = 16, // or more, as one thread joins the bins
     MAX_BUCKETS = 4096,
-    CLUSTER = 4, // neighbouring keys in a sample, which quota a cache line
+    CLUSTER = 4, // neighbouring keys in a sample, which share a cache line
     SAMPLES_A_BUCKET = 32,
 };
 
@@ -172,7 +173,8 @@ static void choose_buckets(struct long_segment *segment, struct part sample, siz
 {
     struct split *split = &segment->split;
     unsigned width = bit_width(split->range.high - split->range.low);
-    split->shift = width > BIN_BITS ? width - BIN_BITS : 0;
+    unsigned bits = (unsigned)min_size(BIN_BITS, bit_width(segment->part.count / KEYS_A_BIN));
+    split->shift = width > bits ? width - bits : 0;
     size_t bins = ((split->range.high - split->range.low) >> split->shift) + 1;
     memset(counts, 0, bins * sizeof *counts);
     segment->kernels->tally(split, sample, counts);
@@ -292,14 +294,17 @@ static bool sort_long(struct long_segment *segment, struct part spare)
         return false;
 
     size_t count = segment->part.count;
-    size_t wanted = min_size(count / (TUNE_CPU_GRAIN / 4), TUNE_CPU_FAN_OUT);
+    size_t bucket =
+        max_size(parallel_step(segment->threads, count / 2, TUNE_CPU_GRAIN / 4), TUNE_CPU_LEAF / 2);
+    size_t wanted = min_size(count / bucket, TUNE_CPU_FAN_OUT);
     wanted = min_size(max_size(wanted, count / (TUNE_CPU_CACHED / 2)), MAX_BUCKETS / 2 - 2);
-    segment->chunk = min_size(max_size(TUNE_CPU_GRAIN, count / 256), TUNE_CPU_CACHED);
+    size_t share = parallel_step(segment->threads, 2 * count, TUNE_CPU_GRAIN);
+    segment->chunk = min_size(max_size(share, count / 256), TUNE_CPU_CACHED);
     segment->starts = plan->starts;
     segment->ranges = plan->ranges;
 
     // The sample's range saves a pass over the keys, unless it is a single value. Below the first
-    // split the true range is taken, so that each further one uses up BIN_BITS of the words.
+    // split the true range is taken, so that each further one uses up a bin's bits of the words.
     struct part sample =
         take_sample(segment, wanted * SAMPLES_A_BUCKET / CLUSTER, (char *)plan->sample);
     segment->split.range = segment->kernels->range(sample);
@@ -315,6 +320,27 @@ static bool sort_long(struct long_segment *segment, struct part spare)
     }
     account_free(segment->account, plan);
     return sorted;
+}
+
+// For a segment that has a part, of any length, and no keys.
+static bool sort_words(struct long_segment *segment)
+{
+    if (segment->part.count > TUNE_CPU_SHARED)
+        return sort_long(segment, (struct part){0});
+    if (!scratch_alloc(&segment->scratch, segment->account, 1, segment->part.count,
+                       segment->kernels->word_size))
+        return false;
+    segment->kernels->sort(segment->part, scratch_slot(&segment->scratch, 0).sides, segment->limit,
+                           segment->sorted);
+    account_free(segment->account, segment->scratch.memory);
+    return true;
+}
+
+bool long_part_sort(const struct cpu_kernels *kernels, struct thread_pool *threads,
+                    const struct sort *sort, struct part part, uint32_t *sorted)
+{
+    return sort_words(&(struct long_segment){kernels, threads, sort->account, sort->token,
+                                             .part = part, part.count, sorted});
 }
 
 // Puts the head of one chunk's order in `buckets`.
@@ -344,17 +370,8 @@ static bool select_long(struct long_segment *segment)
     parallel_for(segment->threads, count, chunk, select_from_chunk, segment);
     account_free(segment->account, segment->scratch.memory);
 
-    bool sorted;
     struct long_segment rest = nested(segment, segment->buckets, 0);
-    if (survivors > TUNE_CPU_CACHED) {
-        sorted = sort_long(&rest, (struct part){0});
-    } else {
-        sorted = scratch_alloc(&rest.scratch, segment->account, 1, survivors, word_size);
-        struct workspace space = scratch_slot(&rest.scratch, 0);
-        if (sorted)
-            segment->kernels->sort(rest.part, space.sides, rest.limit, rest.sorted);
-        account_free(segment->account, rest.scratch.memory);
-    }
+    bool sorted = sort_words(&rest);
     free_part(segment, segment->buckets);
     return sorted;
 }

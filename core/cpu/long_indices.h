@@ -9,4 +9,8 @@
 bool long_segment_sort(const struct cpu_kernels *kernels, struct thread_pool *threads,
                        const struct sort *sort, size_t segment);
 
+// Writes the indices of a part in its order, and overwrites the part. The sort is that of its job.
+bool long_part_sort(const struct cpu_kernels *kernels, struct thread_pool *threads,
+                    const struct sort *sort, struct part part, uint32_t *sorted);
+
 #endif

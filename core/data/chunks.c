@@ -62,7 +62,7 @@ size_t chunks_string_bytes(const struct chunks *chunks, struct thread_pool *thre
 {
     struct summing summing = {chunks, 0};
     if (chunks->type.layout == LAYOUT_VIEWS)
-        parallel_for(threads, chunks_length(chunks), TUNE_CPU_GRAIN, sum_views, &summing);
+        parallel_share(threads, chunks_length(chunks), TUNE_CPU_GRAIN, sum_views, &summing);
     for (size_t i = 0; chunks->type.layout == LAYOUT_OFFSET_BYTES && i < chunks->count; i++)
         summing.bytes += chunks->items[i].data->length - chunks->items[i].data_start;
     return summing.bytes;

@@ -121,8 +121,8 @@ static bool sort_classes(struct finding *finding, struct schedule *schedule,
         codes[class_of(classes, ((const uint32_t *)sorted.values)[code])] = (uint32_t)code;
     classes->groups = sorted.segments;
     finding->codes = codes;
-    parallel_for(schedule->scheduler->threads, classes->rows, 4UL * TUNE_CPU_GRAIN, renumber_rows,
-                 finding);
+    parallel_share(schedule->scheduler->threads, classes->rows, 4UL * TUNE_CPU_GRAIN, renumber_rows,
+                   finding);
     account_free(account, sorted.values);
     account_free(account, codes);
     return true;
@@ -143,7 +143,7 @@ bool classes_find(struct classes *classes, const struct query *query, size_t fir
     finding.classes = (struct classes){account_alloc(account, rows * size), size, .rows = rows};
     if (!finding.classes.codes)
         return false;
-    parallel_for(schedule->scheduler->threads, rows, TUNE_CPU_GRAIN / 2, number_rows, &finding);
+    parallel_share(schedule->scheduler->threads, rows, TUNE_CPU_GRAIN / 2, number_rows, &finding);
     if (!scan_goes_on(&finding.trie.scan))
         account_free(account, finding.classes.codes);
     else if (sort_classes(&finding, schedule, account))

@@ -102,8 +102,8 @@ static bool set_order(struct host_sorter *host, bool reversed)
         return true;
     if (!host_find_ties(host, NO_LIMIT, false))
         return false;
-    parallel_for(host->threads, state->size, 4UL * TUNE_CPU_GRAIN, count_down, state);
-    parallel_for(host->threads, host->sorter.tied, TUNE_CPU_GRAIN, restore_ties, host);
+    parallel_share(host->threads, state->size, 4UL * TUNE_CPU_GRAIN, count_down, state);
+    parallel_share(host->threads, host->sorter.tied, TUNE_CPU_GRAIN, restore_ties, host);
     return true;
 }
 
@@ -119,8 +119,8 @@ bool presorted_answer(const struct query *query, struct schedule *schedule, stru
         return true;
     if (!host_allocate(&table.host))
         return false;
-    parallel_for(table.host.threads, query->segments.length - 1, TUNE_CPU_GRAIN, check_neighbours,
-                 &checking);
+    parallel_share(table.host.threads, query->segments.length - 1, TUNE_CPU_GRAIN, check_neighbours,
+                   &checking);
     *answered = scan_goes_on(&checking.scan);
     if (!*answered)
         account_free(account, table.host.state.order);

@@ -48,7 +48,7 @@ bool host_indices(struct sorter *sorter, struct answer *answer)
     if (!answer_allocate(answer, host->account, SLAB_PRIVATE))
         return false;
     answering.values = answer->values;
-    parallel_for(host->threads, total, TUNE_CPU_GRAIN, write_indices, &answering);
+    parallel_share(host->threads, total, TUNE_CPU_GRAIN, write_indices, &answering);
     return true;
 }
 
@@ -97,9 +97,9 @@ bool host_ranks(struct sorter *sorter, struct answer *answer)
         (!ordinal && !runs_find(&search, NULL, &ties)))
         return false;
     host_fill_order(host);
-    parallel_for(host->threads, state->size, TUNE_CPU_GRAIN,
-                 ordinal ? write_ordinals : write_tied_ranks,
-                 &(struct answering){host, segments, ties.segments, answer->values});
+    parallel_share(host->threads, state->size, TUNE_CPU_GRAIN,
+                   ordinal ? write_ordinals : write_tied_ranks,
+                   &(struct answering){host, segments, ties.segments, answer->values});
     runs_free(host->account, &ties);
     return true;
 }
@@ -125,7 +125,7 @@ bool host_heads(struct sorter *sorter, bool of_groups, struct heads *heads)
         return false;
     heads->runs = runs.segments;
     host_fill_order(host);
-    parallel_for(host->threads, runs.segments.count, TUNE_CPU_GRAIN, write_heads,
-                 &(struct answering){host, .runs = runs.segments, .values = heads->positions});
+    parallel_share(host->threads, runs.segments.count, TUNE_CPU_GRAIN, write_heads,
+                   &(struct answering){host, .runs = runs.segments, .values = heads->positions});
     return true;
 }

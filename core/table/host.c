@@ -12,7 +12,8 @@ static void count_up(void *order, struct grain grain)
 void host_fill_order(struct host_sorter *host)
 {
     if (host->pristine)
-        parallel_for(host->threads, host->state.size, TUNE_CPU_GRAIN, count_up, host->state.order);
+        parallel_share(host->threads, host->state.size, TUNE_CPU_GRAIN, count_up,
+                       host->state.order);
     host->pristine = false;
 }
 

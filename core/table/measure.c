@@ -70,11 +70,12 @@ bool host_measure(struct sorter *sorter, const struct column *column, unsigned p
         *stats = assume_stats(host, part);
         return true;
     }
-    size_t grains = divide_up(sorter->tied, TUNE_CPU_GRAIN);
+    size_t step = parallel_step(host->threads, sorter->tied, TUNE_CPU_GRAIN);
+    size_t grains = divide_up(sorter->tied, step);
     struct finding *findings = account_alloc(host->account, grains * sizeof *findings);
     if (!findings)
         return false;
-    parallel_for(host->threads, sorter->tied, TUNE_CPU_GRAIN, measure_grain,
+    parallel_for(host->threads, sorter->tied, step, measure_grain,
                  &(struct measuring){host, column, part, findings});
     size_t fault = SIZE_MAX;
     *stats = STATS_EMPTY;

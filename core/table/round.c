@@ -196,13 +196,13 @@ bool host_sort(struct sorter *sorter, const struct round *round)
     struct sorting sorting = {host, .round = round};
     if (!prepare(&sorting))
         return false;
-    parallel_for(host->threads, sorter->tied, TUNE_CPU_GRAIN, pack_words, &sorting);
+    parallel_share(host->threads, sorter->tied, TUNE_CPU_GRAIN, pack_words, &sorting);
     if (sorting.longest)
         host->longest = sorting.longest;
     if (!schedule_sort(host->schedule, &sorting.sort))
         return false;
     size_t kept = segments_total(&sorting.sort.kept);
-    parallel_for(host->threads, kept, TUNE_CPU_GRAIN, apply_order, &sorting);
+    parallel_share(host->threads, kept, TUNE_CPU_GRAIN, apply_order, &sorting);
     if (!round->final && kept < sorter->tied && !keep_boundary_ties(&sorting))
         return false;
     host->pristine = false;

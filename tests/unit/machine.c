@@ -2,6 +2,7 @@
 // missing.
 #include "core/base/machine.h"
 #include "core/base/numbers.h"
+#include "core/base/threads.h"
 #include "core/vulkan/device/diagnosis.h"
 #include "daemon/service/workers.h"
 #include "tests/unit/suites.h"
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 static char root[PATH_MAX / 2];
 
@@ -139,6 +141,83 @@ START_TEST(a_small_task_passes_any_number_of_large_ones)
 }
 END_TEST
 
+enum { LOOPERS = 70, LOOP_THREADS = 4, LOOP_LENGTH = 500 }; // more loops than can have help
+
+struct looper {
+    pthread_t thread;
+    struct thread_pool *threads;
+    pthread_barrier_t *all_inside;
+    size_t slots, visits[LOOP_LENGTH];
+    atomic_bool busy[LOOP_THREADS], clashed;
+};
+
+static void visit(void *context, struct grain grain)
+{
+    struct looper *looper = context;
+    if (grain.slot >= looper->slots || atomic_exchange(&looper->busy[grain.slot], true))
+        looper->clashed = true;
+    if (grain.index == 0 && !looper->visits[0])
+        pthread_barrier_wait(looper->all_inside);
+    for (size_t i = grain.begin; i < grain.end; i++)
+        looper->visits[i]++;
+    looper->busy[grain.slot] = false;
+}
+
+static void *loop_often(void *argument)
+{
+    struct looper *looper = argument;
+    for (size_t step = 7; step < LOOP_LENGTH; step += 10) {
+        looper->slots = parallel_slots(looper->threads, LOOP_LENGTH, step);
+        parallel_for(looper->threads, LOOP_LENGTH, step, visit, looper);
+        if (step % 100 == 7) // long enough for the helpers to fall asleep
+            usleep(1000);
+    }
+    return NULL;
+}
+
+START_TEST(loops_from_many_threads_each_do_every_grain_once)
+{
+    size_t count = _i ? LOOPERS : 1, wrong = 0;
+    struct thread_pool *threads = thread_pool_create(LOOP_THREADS);
+    struct looper *loopers = calloc(count, sizeof *loopers);
+    pthread_barrier_t all_inside;
+    pthread_barrier_init(&all_inside, NULL, (unsigned)count);
+    for (struct looper *each = loopers; each < loopers + count; each++) {
+        *each = (struct looper){.threads = threads, &all_inside};
+        ck_assert(thread_start(&each->thread, loop_often, each));
+    }
+    for (struct looper *each = loopers; each < loopers + count; each++) {
+        pthread_join(each->thread, NULL);
+        for (size_t i = 0; i < LOOP_LENGTH; i++)
+            wrong += each->clashed || each->visits[i] != LOOP_LENGTH / 10;
+    }
+    thread_pool_destroy(threads);
+    free(loopers);
+    ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
+static void meet(void *barrier, struct grain grain)
+{
+    (void)grain;
+    pthread_barrier_wait(barrier);
+}
+
+// No grain ends until every thread has one.
+START_TEST(a_loop_wakes_all_the_helpers_that_it_can_use)
+{
+    struct thread_pool *threads = thread_pool_create(LOOP_THREADS);
+    for (unsigned round = 0; round < 30; round++) {
+        pthread_barrier_t barrier;
+        pthread_barrier_init(&barrier, NULL, 2 + round % 3);
+        parallel_for(threads, 2 + round % 3, 1, meet, &barrier);
+        pthread_barrier_destroy(&barrier);
+        usleep(round * 20);
+    }
+    thread_pool_destroy(threads);
+}
+END_TEST
+
 Suite *machine_suite(void)
 {
     Suite *suite = suite_create("machine");
@@ -149,6 +228,8 @@ Suite *machine_suite(void)
     tcase_add_test(tests, version_one_groups_are_read_from_inside_a_container);
     tcase_add_test(tests, affinity_counts);
     tcase_add_test(tests, a_small_task_passes_any_number_of_large_ones);
+    tcase_add_loop_test(tests, loops_from_many_threads_each_do_every_grain_once, 0, 2);
+    tcase_add_test(tests, a_loop_wakes_all_the_helpers_that_it_can_use);
     suite_add_tcase(suite, tests);
     return suite;
 }

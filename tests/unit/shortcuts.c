@@ -1,8 +1,12 @@
-// The CPU's two ways around its general method: tiny rows, and keys that move without indices.
+// The CPU's ways around its general method: tiny rows, keys that move without indices, and keys
+// that are nearly in order.
 #include "core/base/numbers.h"
 #include "core/base/tuning.h"
+#include "tests/support/reference.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/suites.h"
+
+#include <stdlib.h>
 
 static const enum dtype wide[] = {DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT32, DTYPE_INT64,
                                   DTYPE_UINT32,  DTYPE_UINT64,  DTYPE_TIME};
@@ -113,6 +117,83 @@ START_TEST(zeros_and_nans_keep_their_bits_and_their_order)
     }
 }
 END_TEST
+
+// Any keys, of which each of `runs` stretches is then put in order.
+static char *open_runs(struct job *job, size_t runs, enum pattern pattern)
+{
+    static const enum dtype narrow[] = {DTYPE_UINT16, DTYPE_FLOAT16};
+    enum dtype dtype =
+        random_below(4) ? wide[random_below(COUNT_OF(wide))] : narrow[random_below(2)];
+    unsigned size = dtypes[dtype].size;
+    size_t count = TUNE_CPU_SHARED + 1 + random_below(20000);
+    uint32_t lengths[2 * TUNE_MERGE_RUNS];
+    for (size_t i = 0, left = count; i < runs; left -= lengths[i++])
+        lengths[i] = (uint32_t)(i + 1 < runs ? 1 + random_below(2 * left / (runs - i + 1)) : left);
+    rig_job(job, 1);
+    job->operation = &operations[OPERATION_SORT];
+    job->query.segments = make_ragged(job, lengths, runs);
+    char *keys = (char *)make_keys(job, dtype, pattern, count);
+    job->query.columns[0] = (struct column){dtype, random_order(), .only.values = keys};
+    job_name_answer(job);
+    struct expectation sorted = reference_expect(job);
+    memcpy(keys, sorted.results, count * size);
+    free(sorted.results);
+    job->operation = &operations[OPERATION_ARGSORT];
+    job->query.segments = (struct segments){1, count, NULL};
+    return keys;
+}
+
+// Narrow keys may be so few that they are nearly in order, whatever was done to them.
+static void check_merge(struct job *job, enum pattern pattern, bool is_due)
+{
+    size_t before = rig.context.cpu.merges;
+    job_check(job);
+    if (pattern != NARROW)
+        ck_assert_uint_eq(rig.context.cpu.merges - before, is_due);
+    job_close(job);
+}
+
+START_TEST(a_few_sorted_runs_are_merged)
+{
+    static const size_t counts[] = {
+        2, 3, TUNE_MERGE_PAIRED, 9, TUNE_MERGE_RUNS, 2UL * TUNE_MERGE_RUNS};
+    static const enum pattern patterns[] = {RANDOM, EXTREMES, NARROW};
+    struct job job;
+    random_seed((uint64_t)_i);
+    size_t runs = counts[(size_t)_i % COUNT_OF(counts)];
+    enum pattern pattern = patterns[(size_t)_i / COUNT_OF(counts)];
+    open_runs(&job, runs, pattern);
+    check_merge(&job, pattern, runs <= TUNE_MERGE_RUNS);
+}
+END_TEST
+
+// Some are copies of keys from anywhere, and so tie; some are late by a little; some come in
+// bursts.
+START_TEST(stray_keys_are_merged_unless_they_are_many)
+{
+    static const size_t rarities[] = {300, 40, 3};
+    struct job job;
+    random_seed((uint64_t)_i);
+    enum pattern pattern = _i % 2 ? RANDOM : NARROW;
+    char *keys = open_runs(&job, 1, pattern);
+    size_t count = job.query.segments.length, one_in = rarities[_i % 3];
+    unsigned size = dtypes[job.query.columns[0].dtype].size;
+    for (size_t i = count; i-- > 0;) {
+        size_t from = _i / 6 == 1 ? i - min_size(i, random_below(2000)) : random_below(count);
+        if (random_below(one_in) == 0)
+            key_store(keys, size, i, key_load(keys, size, from));
+    }
+    for (size_t i = 0, start = 1000 + random_below(30); _i / 6 == 2 && i < 50; i++)
+        key_store(keys, size, 8192 + start + i, key_load(keys, size, i));
+    check_merge(&job, pattern, one_in > TUNE_MERGE_STRAY_RATIO);
+}
+END_TEST
+
+void add_merge_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_few_sorted_runs_are_merged, 0, 18);
+    tcase_add_loop_test(tests, stray_keys_are_merged_unless_they_are_many, 0, 18);
+}
 
 void add_shortcut_tests(TCase *tests)
 {

@@ -15,5 +15,6 @@ Suite *text_suite(void);
 void add_table_tests(TCase *tests);
 void add_ordinary_tests(TCase *tests);
 void add_shortcut_tests(TCase *tests);
+void add_merge_tests(TCase *tests);
 
 #endif
