@@ -25,9 +25,11 @@ bool context_open_device(struct context *context, const struct device_options *o
                          diagnose_missing_gpu("").text);
     if (!device)
         return false;
-    struct vulkan_options chosen = {*device,          context->pool,
-                                    context->threads, options->cache_path,
-                                    options->timeout, options->report};
+    if (is_cancelled(options->token))
+        return error_set(error, ERROR_CANCELLED, "its start was cancelled");
+    struct vulkan_options chosen = {
+        *device,          context->pool,   context->threads, options->cache_path,
+        options->timeout, options->report, options->token};
     if (options->family)
         chosen.device.family = options->family;
     context->scheduler.device = vulkan_create(&chosen, error);

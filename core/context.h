@@ -20,7 +20,8 @@ struct device_options {
     const char *cache_path;
     int64_t timeout; // how late a batch may be before the device counts as hung
     void (*report)(bool fault, const char *message);
-    const struct family *family; // of shapes for its kernels; NULL for its own
+    const struct family *family;      // of shapes for its kernels; NULL for its own
+    const struct cancel_token *token; // which ends a start early; may be NULL
 };
 
 // With the CPU engine alone. It may not move, and is closed whether or not it opened.

@@ -90,12 +90,20 @@ static bool sort_plain(struct job *job)
     return answered || (prepare_sort(job) && schedule_sort(&job->schedule, &job->sort));
 }
 
+// A device keeps what it has sorted only if it sorts that as a table.
+static bool leaves_residence(const struct job *job)
+{
+    return job->schedule.residence &&
+           schedule_prefers_device(&job->schedule, &job->query, &job->account,
+                                   table_estimate(&job->query));
+}
+
 bool job_perform(struct job *job)
 {
     if (!operation_check(job->operation, &job->query, &job->error) ||
         !schedule_check_engine(&job->schedule, &job->error))
         return false;
-    if (is_plain(job))
+    if (is_plain(job) && !leaves_residence(job))
         return sort_plain(job);
     return job->operation->perform(&job->query, &job->schedule, &job->account, &job->answer);
 }

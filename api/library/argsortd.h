@@ -53,6 +53,19 @@ struct ArrowArray {
 
 #endif
 
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *out);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+
+#endif
+
 #pragma GCC visibility push(default)
 
 // Errors ------------------------------------------------------------------------------------------
@@ -72,9 +85,9 @@ const struct argsortd_error *argsortd_last_error(void);
 // once, and their calls share the GPU's batches. One is enough for a process.
 //
 // Opening starts nothing. Threads start when a call first needs them. The GPU starts in the
-// background after a call that it would have made quicker, and the CPU sorts until it is ready, or
-// if it is missing or fails. Host memory that has been idle for 10 seconds goes back to the system,
-// and the GPU's after 5 minutes.
+// background once calls that it would have made quicker have taken about half a second in all, and
+// the CPU sorts until it is ready, or if it is missing or fails. Host memory that has been idle for
+// 10 seconds goes back to the system, and the GPU's after 5 minutes.
 //
 // A forked child may go on using the context and the results that it inherits. It sorts on the CPU
 // if its parent had begun to start the GPU.
@@ -85,7 +98,9 @@ struct argsortd_config {
     size_t threads;     // for one call; by default, the cores that the process may use
     size_t memory;      // bytes for calls and their results; by default, all it may use
     const char *device; // a Vulkan device's number, or part of its name; by default the best
-    const char *pipeline_cache; // a file that keeps compiled shaders between runs
+    // A file that keeps compiled shaders between runs, or "" for none. By default it is
+    // argsortd/pipelines in $XDG_CACHE_HOME or ~/.cache.
+    const char *pipeline_cache;
 };
 
 // `config` may be NULL.
@@ -163,6 +178,13 @@ struct argsortd_chunked {
     // For a column of a fixed width: aligned memory for its sorted or taken values, if not the
     // result's own.
     void *output;
+    // Instead of a schema and chunks. The call reads it to its end, and you still release it. If
+    // its rows are sorted or taken, it has then become a stream of those.
+    struct ArrowArrayStream *stream;
+    // For a stream that is one column of views, whose strings nothing will overwrite: if half its
+    // rows or more are taken, they may go on pointing into its buffers, which they then keep alive.
+    // Such views are moved unchecked.
+    bool shares_strings;
 };
 
 // Only the library makes these.
@@ -186,7 +208,7 @@ struct argsortd_result {
     // A sorted or taken table: for each part that was given, one with the caller's own schema and
     // name, which are not copied. It has one chunk, or more if 32-bit offsets could not reach all
     // its strings or items. A chunk may be moved out, as Arrow describes, and is then yours to
-    // release.
+    // release. A part that was a stream has only that.
     struct argsortd_chunked *parts;
     size_t part_count;
 
@@ -203,6 +225,14 @@ bool argsortd_run_array(struct argsortd *context, const struct argsortd_call *ca
 bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *call,
                         const struct argsortd_chunked *parts, size_t part_count,
                         struct argsortd_result **result);
+
+// An "argsort" or a "unique" of `keys`, and the rows of `parts` at its indices, as argsortd_take
+// would give them. A GPU keeps the order and the keys between the two. With no `keys`, the options
+// name columns of `parts`. `result` may be NULL if those are all streams.
+bool argsortd_run_and_take(struct argsortd *context, const struct argsortd_call *call,
+                           const struct argsortd_chunked *keys, size_t key_count,
+                           const struct argsortd_chunked *parts, size_t part_count,
+                           struct argsortd_result **result);
 
 // The table's rows at `positions`, which may repeat. `call` may be NULL; only its token and the
 // option "engine" apply.

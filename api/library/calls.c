@@ -14,17 +14,17 @@
 struct request {
     struct runtime *runtime;
     struct argsortd_call call;
-    const struct argsortd_array *array; // or else
-    const struct argsortd_chunked *parts;
-    size_t part_count;
-    const uint32_t *positions; // to take
+    const struct argsortd_array *array;
+    struct given_parts keys, rows; // instead; the rows are to be taken, and may hold the keys
+    const uint32_t *positions;     // to take
     size_t position_count;
     bool (*perform)(struct request *request);
     bool is_second_try; // which avoids the device, and takes nothing for a permutation
 
     struct job job;
     struct arena arena;
-    struct given_table table;
+    struct given_table key_table, row_table;
+    struct residence residence;
     struct argsortd_result *result;
 };
 
@@ -34,12 +34,17 @@ static void open_job(struct request *request, const struct argsortd_token *token
     job_open(&request->job, operations, context);
     request->job.schedule.token = token ? &token->token : NULL;
     request->arena = (struct arena){.account = &request->job.account};
-    request->table = (struct given_table){.import = {&request->arena, .threads = context->threads}};
+    request->key_table = request->row_table =
+        (struct given_table){.import = {&request->arena, .threads = context->threads}};
 }
 
 static bool close_job(struct request *request, bool succeeded, struct argsortd_result **result)
 {
+    buffers_release(request->residence.memory);
+    request->residence.memory = NULL;
     job_close(&request->job);
+    if (succeeded && request->rows.count)
+        parts_replace_streams(&request->rows, request->result->parts);
     if (result)
         *result = succeeded ? request->result : NULL;
     if (!result || !succeeded)
@@ -69,27 +74,26 @@ static bool read_options(struct options *options, const char *const *settings, s
     return true;
 }
 
-// A sorted table is an argsort, by whose answer the rows are then taken.
-static bool read_table(struct request *request, const struct planning *planning)
+static bool read_keys(struct request *request, const struct planning *planning)
 {
-    struct job *job = &request->job;
-    if (!given_table_open(&request->table, request->parts, request->part_count) ||
-        !keys_plan_table(&request->table, planning))
-        return false;
-    if (!job->operation->returns_keys)
-        return true;
-    job->operation = &operations[OPERATION_ARGSORT];
-    return !request->table.has_list_key ||
-           error_invalid(
-               &job->error,
-               "a table cannot be sorted by a column of lists; argsort gives each list's order");
+    struct given_parts *keys = request->keys.count ? &request->keys : &request->rows;
+    return request->array ? array_plan(request->array, planning)
+                          : given_table_open(&request->key_table, keys) &&
+                                keys_plan_table(&request->key_table, planning);
 }
 
-static bool take_rows(struct request *request, const struct node *nodes, const uint32_t *positions,
+static struct node *read_rows(struct request *request)
+{
+    return given_table_open(&request->row_table, &request->rows)
+               ? given_table_nodes(&request->row_table)
+               : NULL;
+}
+
+static bool take_rows(struct request *request, struct node *nodes, const uint32_t *positions,
                       size_t count)
 {
     struct job *job = &request->job;
-    const struct given_table *table = &request->table;
+    const struct given_table *table = &request->row_table;
     if (count && !positions)
         return error_invalid(&job->error, "the positions must be given");
     struct selection selection = {positions, .count = count};
@@ -107,11 +111,11 @@ static bool take_rows(struct request *request, const struct node *nodes, const u
             sizeof *table->parts, table->parts[i].schema, .name = table->parts[i].name,
             .output = table->parts[i].output};
     }
-    runtime_note_call(request->runtime,
-                      (int64_t)(count * table->part_count * TUNE_TABLE_KEY_PS / 1000),
+    bool taken =
+        export_rows(request->runtime, &take, table, nodes, request->result->parts, selection);
+    runtime_note_call(request->runtime, (int64_t)(count * take.count * TUNE_TABLE_KEY_PS / 1000),
                       job->schedule.engine == ENGINE_AUTO);
-    return export_rows(request->runtime, &take, nodes, request->result->parts, table->part_count,
-                       selection);
+    return taken;
 }
 
 // Some operations leave their values where they worked them out.
@@ -165,12 +169,29 @@ static bool answer_alone(struct request *request)
 }
 
 // The nodes come first, so that a column that cannot be taken costs no sort.
-static bool sort_table(struct request *request)
+static bool answer_and_take(struct request *request)
 {
-    const struct answer *order = &request->job.answer;
-    const struct node *nodes = given_table_nodes(&request->table);
+    struct job *job = &request->job;
+    const struct answer *answer = &job->answer;
+    if (job->operation->returns_keys) // a sorted table is an argsort, and then a take
+        job->operation = &operations[OPERATION_ARGSORT];
+    bool is_order = job->operation == &operations[OPERATION_ARGSORT];
+    if (!is_order && job->operation != &operations[OPERATION_UNIQUE])
+        return error_option(&job->error, "%s picks no rows to take; argsort and unique do",
+                            job->operation->name);
+    if (request->key_table.has_list_key)
+        return error_invalid(
+            &job->error,
+            "a table cannot be sorted by a column of lists; argsort gives each list's order");
+    struct node *nodes = read_rows(request);
+    if (nodes && request->row_table.length != request->key_table.length)
+        return error_invalid(&job->error, "the keys have %zu rows, but the table has %zu",
+                             request->key_table.length, request->row_table.length);
+    request->residence.answer = answer;
+    job->schedule.residence = is_order ? &request->residence : NULL;
     return nodes && run_job(request) &&
-           take_rows(request, nodes, order->values, segments_total(&order->segments));
+           take_rows(request, nodes, is_order ? answer->values : answer->indices,
+                     segments_total(&answer->segments));
 }
 
 static bool perform(struct request *request)
@@ -184,11 +205,9 @@ static bool perform(struct request *request)
         !read_operation(job, request->call.operation ? request->call.operation : "") ||
         !read_options(options, request->call.options, &job->error))
         return false;
-    bool takes_rows = !request->array && job->operation->returns_keys;
-    if (!(request->array ? array_plan(request->array, &planning) : read_table(request, &planning)))
-        return false;
-    return (takes_rows ? sort_table(request) : answer_alone(request)) &&
-           result_adopt_answer(request->result, job, request->table.key_format);
+    return read_keys(request, &planning) &&
+           (request->rows.count ? answer_and_take(request) : answer_alone(request)) &&
+           result_adopt_answer(request->result, job, request->key_table.key_format);
 }
 
 static bool perform_take(struct request *request)
@@ -203,24 +222,15 @@ static bool perform_take(struct request *request)
         return error_set(&job->error, ERROR_TOO_LARGE, "%zu rows at most can be taken",
                          SEGMENTS_MAX_KEYS);
     job->schedule.engine = options_number(options, OPTION_ENGINE, 0, ENGINE_AUTO);
-    struct node *nodes = NULL;
-    return given_table_open(&request->table, request->parts, request->part_count) &&
-           (nodes = given_table_nodes(&request->table)) && prepare_engine(request) &&
+    struct node *nodes = read_rows(request);
+    return nodes && prepare_engine(request) &&
            take_rows(request, nodes, request->positions, request->position_count);
 }
 
 // The data is the caller's and whole, so a job that a failing device damaged is simply run again.
 // So is a take whose positions only seemed a permutation, which makes the table seem to change.
-static bool run(struct argsortd *context, const struct argsortd_call *call, struct request *request,
-                struct argsortd_result **result)
+static bool run(struct request *request, struct argsortd_result **result)
 {
-    struct error error;
-    if (result)
-        *result = NULL;
-    if (!(request->runtime = handle_runtime(context)))
-        return false;
-    if (!sized_read(&request->call, sizeof *call, call, "argsortd_call", &error))
-        return result_fail(&error);
     for (;; request->is_second_try = true) {
         open_job(request, request->call.token);
         if (close_job(request, request->perform(request), result))
@@ -233,21 +243,61 @@ static bool run(struct argsortd *context, const struct argsortd_call *call, stru
     }
 }
 
+static bool begin(struct argsortd *context, const struct argsortd_call *call,
+                  struct request *request, struct argsortd_result **result)
+{
+    struct error error;
+    if (result)
+        *result = NULL;
+    return (request->runtime = handle_runtime(context)) &&
+           (sized_read(&request->call, sizeof *call, call, "argsortd_call", &error) ||
+            result_fail(&error));
+}
+
+static bool add_parts(struct given_parts *to, const struct argsortd_chunked *parts, size_t count)
+{
+    struct error error;
+    return parts_read(to, parts, count, &error) || result_fail(&error);
+}
+
+static bool end(struct request *request, bool succeeded)
+{
+    parts_close(&request->keys);
+    parts_close(&request->rows);
+    return succeeded;
+}
+
 bool argsortd_run_array(struct argsortd *context, const struct argsortd_call *call,
                         const struct argsortd_array *array, struct argsortd_result **result)
 {
     static const struct argsortd_array missing;
-    return run(context, call,
-               &(struct request){.perform = perform, .array = array ? array : &missing}, result);
+    struct request request = {.perform = perform, .array = array ? array : &missing};
+    return begin(context, call, &request, result) && run(&request, result);
 }
 
 bool argsortd_run_table(struct argsortd *context, const struct argsortd_call *call,
                         const struct argsortd_chunked *parts, size_t part_count,
                         struct argsortd_result **result)
 {
-    return run(context, call,
-               &(struct request){.perform = perform, .parts = parts, .part_count = part_count},
-               result);
+    struct request request = {.perform = perform};
+    if (!begin(context, call, &request, result))
+        return false;
+    const char *name = request.call.operation;
+    const struct operation *operation = operation_find(name ? name : "");
+    struct given_parts *given =
+        operation && operation->returns_keys ? &request.rows : &request.keys;
+    return end(&request, add_parts(given, parts, part_count) && run(&request, result));
+}
+
+bool argsortd_run_and_take(struct argsortd *context, const struct argsortd_call *call,
+                           const struct argsortd_chunked *keys, size_t key_count,
+                           const struct argsortd_chunked *parts, size_t part_count,
+                           struct argsortd_result **result)
+{
+    struct request request = {.perform = perform};
+    return end(&request, begin(context, call, &request, result) &&
+                             (!key_count || add_parts(&request.keys, keys, key_count)) &&
+                             add_parts(&request.rows, parts, part_count) && run(&request, result));
 }
 
 bool argsortd_take(struct argsortd *context, const struct argsortd_call *call,
@@ -255,12 +305,10 @@ bool argsortd_take(struct argsortd *context, const struct argsortd_call *call,
                    const uint32_t *positions, size_t count, struct argsortd_result **result)
 {
     static const struct argsortd_call plain = {.size = sizeof plain};
-    struct request request = {.parts = parts,
-                              .part_count = part_count,
-                              .perform = perform_take,
-                              .positions = positions,
-                              .position_count = count};
-    return run(context, call ? call : &plain, &request, result);
+    struct request request = {
+        .perform = perform_take, .positions = positions, .position_count = count};
+    return end(&request, begin(context, call ? call : &plain, &request, result) &&
+                             add_parts(&request.rows, parts, part_count) && run(&request, result));
 }
 
 bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_result **result)

@@ -11,7 +11,8 @@ struct owned {
     struct runtime *runtime;
     struct buffer *memory;
     const void *buffers[MAX_BUFFERS + 1];
-    int64_t data_size; // views end with a list of these
+    int64_t data_size;             // views end with a list of these
+    struct shared_strings *shared; // instead, if it has no strings of its own
     struct ArrowArray **links;
     size_t inner_count;
     struct ArrowArray inner[]; // its children, or its dictionary; and then `links`
@@ -23,26 +24,17 @@ struct exporter {
     struct account *account;
 };
 
-static void release_all(struct ArrowArray *arrays, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (arrays[i].release)
-            arrays[i].release(&arrays[i]);
-}
-
 static void release_array(struct ArrowArray *array)
 {
     struct owned *owned = array->private_data;
-    release_all(owned->inner, owned->inner_count);
+    for (struct ArrowArray *each = owned->inner; each < owned->inner + owned->inner_count; each++)
+        if (each->release)
+            each->release(each);
+    if (runtime_is_ours(owned->runtime))
+        loans_return(owned->shared);
     runtime_release(owned->runtime, owned->memory);
     free(owned);
     array->release = NULL;
-}
-
-void export_release(struct argsortd_chunked *part)
-{
-    release_all(part->chunks, part->chunk_count);
-    free(part->chunks);
 }
 
 static bool give_buffers(const struct exporter *exporter, struct taken *taken, struct owned *owned,
@@ -170,14 +162,32 @@ static bool export_part(const struct exporter *exporter, const struct node *node
     return true;
 }
 
-bool export_rows(struct runtime *runtime, struct take *take, const struct node *nodes,
-                 struct argsortd_chunked *parts, size_t part_count, struct selection selection)
+static void share_strings(struct ArrowArray *array, struct shared_strings *shared)
+{
+    struct owned *owned = array->private_data;
+    owned->shared = shared;
+    array->buffers = memcpy(shared->buffers, owned->buffers, BUFFER_DATA * sizeof(void *));
+    array->n_buffers = (int64_t)(BUFFER_DATA + shared->count + 1);
+}
+
+bool export_rows(struct runtime *runtime, struct take *take, const struct given_table *table,
+                 struct node *nodes, struct argsortd_chunked *parts, struct selection selection)
 {
     take->rows = selection;
     struct exporter exporter = {runtime, take, take->arena->account};
-    for (size_t i = 0; i < part_count; i++)
-        if (!export_part(&exporter, &nodes[i], selection, &parts[i]))
+    for (size_t i = 0; i < table->part_count; i++) {
+        // A few rows are not to keep all the strings alive.
+        bool shares = table->parts[i].shares_strings && 2 * selection.count >= table->length &&
+                      nodes[i].chunks.type.layout == LAYOUT_VIEWS;
+        struct shared_strings *shared =
+            shares ? loans_share(&runtime->loans, &nodes[i], table->parts[i].chunks) : NULL;
+        if (!export_part(&exporter, &nodes[i], selection, &parts[i])) {
+            loans_return(shared);
             return false;
+        }
+        if (shared)
+            share_strings(parts[i].chunks, shared);
+    }
     if (!take_fill(take))
         return false;
     for (const struct taken *each = take->first; each; each = each->next)

@@ -2,15 +2,13 @@
 #ifndef API_LIBRARY_EXPORT_H
 #define API_LIBRARY_EXPORT_H
 
-#include "api/library/argsortd.h"
 #include "api/library/runtime.h"
+#include "api/library/table.h"
 #include "core/take/take.h"
 
-// Gives each of `parts`, which has no chunks yet, the rows of its node. Whether or not it succeeds,
-// they are then to be released.
-bool export_rows(struct runtime *runtime, struct take *take, const struct node *nodes,
-                 struct argsortd_chunked *parts, size_t part_count, struct selection selection);
-
-void export_release(struct argsortd_chunked *part);
+// Gives each of `parts`, which has no chunks yet, the rows of its node in the table. Whether or not
+// it succeeds, they are then to be released.
+bool export_rows(struct runtime *runtime, struct take *take, const struct given_table *table,
+                 struct node *nodes, struct argsortd_chunked *parts, struct selection selection);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/base/machine.h"
 #include "core/base/numbers.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,6 +43,19 @@ static bool copy_text(char **to, const char *from)
     return !from || (*to = strdup(from));
 }
 
+// By default where the XDG Base Directory Specification puts caches, which ignores a relative path.
+static bool name_cache(char **path, const char *given)
+{
+    const char *caches = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    bool has_caches = caches && *caches == '/';
+    if (given || !(has_caches || (home && *home == '/')))
+        return copy_text(path, given && *given ? given : NULL);
+    char whole[PATH_MAX];
+    int length = snprintf(whole, sizeof whole, "%s%s/argsortd/pipelines",
+                          has_caches ? caches : home, has_caches ? "" : "/.cache");
+    return copy_text(path, length < PATH_MAX ? whole : NULL);
+}
+
 struct argsortd *argsortd_open(const struct argsortd_config *config)
 {
     struct argsortd_config own = {0};
@@ -52,7 +66,7 @@ struct argsortd *argsortd_open(const struct argsortd_config *config)
     }
     struct argsortd *context = calloc(1, sizeof *context);
     if (context && copy_text(&context->device, own.device) &&
-        copy_text(&context->pipeline_cache, own.pipeline_cache)) {
+        name_cache(&context->pipeline_cache, own.pipeline_cache)) {
         context->threads = own.threads ? min_size(own.threads, MAX_THREADS) : machine_cores("");
         context->memory = own.memory ? own.memory : machine_memory("");
         if (handle_runtime(context))

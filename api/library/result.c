@@ -1,7 +1,7 @@
 #include "api/library/result.h"
 
-#include "api/library/export.h"
 #include "api/library/format.h"
+#include "api/library/parts.h"
 #include "core/base/numbers.h"
 
 #include <math.h>
@@ -106,7 +106,7 @@ void argsortd_result_free(struct argsortd_result *result)
     if (!own || --own->references)
         return;
     for (size_t i = 0; i < result->part_count; i++)
-        export_release(&own->parts[i]);
+        parts_release_chunks(&own->parts[i]);
     runtime_release(own->runtime, own->memory);
     free(own->format);
     free(own);

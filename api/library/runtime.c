@@ -6,9 +6,6 @@
 #include <stdlib.h>
 
 #define POOL_IDLE_TIME (10 * SECOND)
-// A process that makes one call and exits should neither share its cores with a starting driver
-// nor wait for one.
-#define START_DELAY (500 * MILLISECOND)
 #define CANCEL_CHECK (10 * MILLISECOND)
 
 static atomic_size_t forks;
@@ -45,15 +42,19 @@ struct runtime *runtime_create(size_t threads, size_t memory, struct device_opti
     *runtime = (struct runtime){.device_options = options,
                                 .forks = forks,
                                 .references = 1,
+                                .loans.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER,
                                 .tried = {is_barred_from_vulkan, is_barred_from_vulkan}};
     runtime->device_options.report = stay_silent;
+    runtime->device_options.token = &runtime->stopping;
     error_set(&runtime->no_device, ERROR_ENGINE, "%s",
               is_barred_from_vulkan ? "this process was forked from one that had used Vulkan"
-                                    : "no call has yet been large enough to start one");
-    if (context_open(&runtime->context, threads, memory, error))
+                                    : "the calls so far would not repay its start");
+    if (context_open(&runtime->context, threads, memory, error)) {
+        pool_fault_with(runtime->context.pool, runtime->context.threads);
         return runtime;
+    }
     runtime_release(runtime, NULL);
     return NULL;
 }
@@ -71,7 +72,7 @@ static void start_device(struct runtime *runtime)
     struct error error = {0};
     bool takes_software = runtime->takes_software;
     options.allows_software = takes_software || options.name;
-    runtime->start_at = 0;
+    runtime->is_asked = false;
     if (context_device(&runtime->context) || runtime->tried[takes_software])
         return;
     has_touched_vulkan = true;
@@ -88,12 +89,12 @@ static void *tend(void *argument)
     struct runtime *runtime = argument;
     pthread_setname_np(pthread_self(), "argsortd");
     pthread_mutex_lock(&runtime->lock);
-    while (!runtime->stopping) {
-        if (runtime->start_at && runtime->start_at <= clock_now()) {
+    while (!is_cancelled(&runtime->stopping)) {
+        if (runtime->is_asked) {
             start_device(runtime);
             continue;
         }
-        wait_until(runtime, runtime->start_at ? runtime->start_at : clock_now() + SECOND);
+        wait_until(runtime, clock_now() + SECOND);
         pthread_mutex_unlock(&runtime->lock);
         pool_trim(runtime->context.pool, POOL_IDLE_TIME);
         pthread_mutex_lock(&runtime->lock);
@@ -110,24 +111,34 @@ static bool start_tender(struct runtime *runtime)
     return runtime->is_tended;
 }
 
-static void ask_for_device(struct runtime *runtime, int64_t delay)
+static void ask_for_device(struct runtime *runtime)
 {
     runtime->wants_device = true;
     if (runtime->tried[runtime->takes_software])
         return;
     error_set(&runtime->no_device, ERROR_ENGINE, "it is starting");
-    runtime->start_at = clock_now() + delay;
+    runtime->is_asked = true;
     pthread_cond_broadcast(&runtime->changed);
+}
+
+// A process is likely to sort for about as long again as it has so far. One sort, however long,
+// says nothing of that.
+static bool would_repay_start(struct runtime *runtime, int64_t effort)
+{
+    int64_t threads = (int64_t)thread_pool_size(runtime->context.threads);
+    int64_t time = runtime->large_time += effort / threads;
+    return ++runtime->large_calls >= TUNE_DEVICE_START_CALLS && time >= TUNE_DEVICE_START_NS;
 }
 
 void runtime_note_call(struct runtime *runtime, int64_t effort, bool suits_device)
 {
-    bool asks = suits_device && effort > TUNE_DEVICE_START_NS && !runtime->wants_device;
+    bool asks = suits_device && effort > TUNE_DEVICE_CALL_NS && !runtime->wants_device &&
+                would_repay_start(runtime, effort);
     if (!asks && (runtime->is_tended || effort <= TUNE_INLINE_NS))
         return;
     pthread_mutex_lock(&runtime->lock);
     if (start_tender(runtime) && asks && !runtime->wants_device)
-        ask_for_device(runtime, START_DELAY);
+        ask_for_device(runtime);
     pthread_mutex_unlock(&runtime->lock);
 }
 
@@ -139,7 +150,7 @@ bool runtime_await_device(struct runtime *runtime, const struct cancel_token *to
     pthread_mutex_lock(&runtime->lock);
     bool tended = start_tender(runtime);
     runtime->takes_software = true;
-    ask_for_device(runtime, 0);
+    ask_for_device(runtime);
     while (tended && !context_device(&runtime->context) && !runtime->tried[true] &&
            !is_cancelled(token))
         wait_until(runtime, clock_now() + CANCEL_CHECK);
@@ -172,7 +183,7 @@ void runtime_stop(struct runtime *runtime)
     if (!runtime_is_ours(runtime))
         return;
     pthread_mutex_lock(&runtime->lock);
-    runtime->stopping = true;
+    runtime->stopping.cancelled = true;
     pthread_cond_broadcast(&runtime->changed);
     pthread_mutex_unlock(&runtime->lock);
     if (runtime->is_tended)

@@ -3,6 +3,7 @@
 #ifndef API_LIBRARY_RUNTIME_H
 #define API_LIBRARY_RUNTIME_H
 
+#include "api/library/loans.h"
 #include "core/context.h"
 
 struct runtime {
@@ -11,12 +12,15 @@ struct runtime {
     size_t forks; // that led to its process
     atomic_size_t references;
     atomic_bool is_tended, wants_device, is_stopped;
+    atomic_size_t large_calls;  // that a device might have taken,
+    _Atomic int64_t large_time; // and about how long they took
+    struct cancel_token stopping;
+    struct loans loans;
 
     pthread_mutex_t lock; // for the rest
     pthread_cond_t changed;
     pthread_t tender;
-    bool stopping;
-    int64_t start_at;    // when the device is to be started, or 0
+    bool is_asked;       // to start the device
     bool takes_software; // as a call has named the engine
     bool tried[2];       // to start it, by `takes_software`
     struct error no_device;

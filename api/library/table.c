@@ -1,7 +1,6 @@
 #include "api/library/table.h"
 
 #include "api/library/format.h"
-#include "api/library/sized.h"
 
 static struct error *error_of(const struct given_table *table)
 {
@@ -35,18 +34,12 @@ static bool count_rows(const struct given_table *table, size_t number, size_t *r
     return true;
 }
 
-bool given_table_open(struct given_table *table, const struct argsortd_chunked *parts, size_t count)
+bool given_table_open(struct given_table *table, const struct given_parts *parts)
 {
-    if (!parts || !count)
-        return error_invalid(error_of(table), "a table must have at least one part");
-    table->part_count = count;
-    if (!(table->parts = arena_alloc(table->import.arena, count * sizeof *parts)))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        struct argsortd_chunked *part = &table->parts[i];
-        if (!sized_read(part, sizeof *part, (const char *)parts + i * parts->size,
-                        "argsortd_chunked", error_of(table)))
-            return false;
+    table->parts = parts->all;
+    table->part_count = parts->count;
+    for (size_t i = 0; i < parts->count; i++) {
+        const struct argsortd_chunked *part = &table->parts[i];
         if (!part->schema || !part->schema->release)
             return error_invalid(error_of(table), "part %zu has no schema, or one that is released",
                                  i);

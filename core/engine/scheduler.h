@@ -11,7 +11,8 @@ struct scheduler {
     struct engine *cpu;
     struct engine *_Atomic device; // NULL until there is one
     atomic_size_t fallbacks;
-    atomic_size_t arrays_moved; // by the device
+    atomic_size_t arrays_moved;    // by the device
+    atomic_size_t arrays_resident; // of those, the keys that it had already
 };
 
 // One job's dealings with the scheduler. It starts zeroed but for the first three members.
@@ -19,6 +20,8 @@ struct schedule {
     struct scheduler *scheduler;
     enum engine_id engine;            // the one asked for
     const struct cancel_token *token; // may be NULL
+
+    struct residence *residence; // if rows will be taken by an answer; or NULL
 
     size_t keys_sorted_by[ENGINE_IDS];
     int64_t device_wait; // in the device's queue

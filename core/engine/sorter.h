@@ -4,7 +4,7 @@
 #define CORE_ENGINE_SORTER_H
 
 #include "core/data/answer.h"
-#include "core/data/query.h"
+#include "core/engine/move.h"
 
 // What one part of a column holds, over the rows that still tie. It may overstate.
 struct column_stats {
@@ -80,6 +80,8 @@ struct sorter_methods {
     bool (*hand_over)(struct sorter *sorter, struct sort_state *state);
     // Returns the nanoseconds that it waited for its turns on a device.
     int64_t (*close)(struct sorter *sorter);
+    // After `indices`. The host has none.
+    void (*leave_residence)(struct sorter *sorter, struct residence *residence);
 };
 
 struct sorter {

@@ -54,6 +54,7 @@ struct thread_cache {
 struct pool {
     size_t limit;
     atomic_size_t losses;
+    struct thread_pool *threads; // may be NULL
     char gap[64]; // those are read without the lock, and what follows is forever changing
     pthread_mutex_t lock;
     struct pool_stats stats;
@@ -132,6 +133,18 @@ void pool_destroy(struct pool *pool)
         return;
     pool_trim(pool, 0);
     free(pool);
+}
+
+void pool_fault_with(struct pool *pool, struct thread_pool *threads)
+{
+    pool->threads = threads;
+}
+
+// Where the system gives no huge page, each small one needs a write of its own.
+static void fault_in(void *bytes, struct grain grain)
+{
+    for (size_t at = grain.begin; at < grain.end; at += SMALLEST)
+        ((volatile char *)bytes)[at] = 0;
 }
 
 size_t pool_capacity(size_t size)
@@ -295,7 +308,8 @@ static struct buffer *take_from_slab(struct pool *pool, enum slab_kind kind, siz
 {
     pthread_mutex_lock(&pool->lock);
     struct pooled_slab *slab = find_slab(pool, kind, capacity);
-    if (!slab) {
+    bool is_fresh = !slab;
+    if (is_fresh) {
         bool hopeless = pool->stats.charged + min_size(filled, capacity) > pool->limit;
         pthread_mutex_unlock(&pool->lock);
         slab = hopeless ? NULL : insist_on_slab(pool, kind, capacity);
@@ -316,6 +330,9 @@ static struct buffer *take_from_slab(struct pool *pool, enum slab_kind kind, siz
             evict(pool, slab, &evicted);
     }
     unlock_and_destroy(pool, evicted);
+    if (buffer && is_fresh && pool->threads && kind != SLAB_DEVICE && filled &&
+        capacity > HUGE_PAGE)
+        parallel_for(pool->threads, capacity, HUGE_PAGE, fault_in, buffer_data(buffer));
     return buffer;
 }
 

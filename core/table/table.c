@@ -48,6 +48,10 @@ size_t table_bytes_a_row(const struct query *query)
 static bool sort_and_read(struct sorted_table *table, table_reader *read, struct answer *answer)
 {
     bool answered = rounds_sort(table) && read(table, answer);
+    struct residence *residence = table->host.schedule->residence;
+    if (answered && residence && residence->answer == answer && read == table_indices &&
+        table->sorter->methods->leave_residence)
+        table->sorter->methods->leave_residence(table->sorter, residence);
     table->host.schedule->device_wait += table->sorter->methods->close(table->sorter);
     return answered;
 }

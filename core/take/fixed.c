@@ -1,4 +1,5 @@
 // Gathers bits, values of a fixed width, and codes.
+#include "core/memory/copy.h"
 #include "core/take/walk.h"
 
 // Returns how many are clear. A column's bits are few enough to stay in the cache.
@@ -24,10 +25,18 @@ SPECIALIZED size_t copy_bits(const struct gather *gather, struct grain grain, si
     return grain.end - grain.begin - set;
 }
 
+static size_t gather_bits(const struct gather *gather, struct grain grain, size_t buffer)
+{
+    if (gather->runs.firsts)
+        return gather_bits_in_runs(gather, grain, buffer);
+    return buffer == BUFFER_VALIDITY ? BY_CHUNKS(copy_bits, gather, grain, BUFFER_VALIDITY)
+                                     : BY_CHUNKS(copy_bits, gather, grain, BUFFER_VALUES);
+}
+
 void gather_validity(void *context, struct grain grain)
 {
     struct gather *gather = context;
-    gather->null_count += BY_CHUNKS(copy_bits, gather, grain, BUFFER_VALIDITY);
+    gather->null_count += gather_bits(gather, grain, BUFFER_VALIDITY);
 }
 
 SPECIALIZED void copy_values(const struct gather *gather, struct grain grain, size_t width,
@@ -41,6 +50,33 @@ SPECIALIZED void copy_values(const struct gather *gather, struct grain grain, si
         struct cell cell = walk_to(&walk, i);
         memcpy(to + i * width, cell.chunk->values + cell.at * width, width);
     }
+}
+
+static void copy_wide_values(const struct gather *gather, struct grain grain, size_t width)
+{
+    struct cell ahead[TUNE_TAKE_AHEAD];
+    struct walk walk;
+    struct outflow outflow;
+    walk_open(&walk, gather, grain, width, false, ahead);
+    outflow_open(&outflow, gather->buffers[BUFFER_VALUES] + grain.begin * width,
+                 gather->count * width > TUNE_TAKE_SMALL);
+    for (size_t i = grain.begin; i < grain.end; i++) {
+        struct cell cell = walk_to(&walk, i),
+                    soon = ahead[(i + GATHER_WIDE_AHEAD) % TUNE_TAKE_AHEAD];
+        gather_prefetch(soon.chunk->values + soon.at * width, width);
+        outflow_add(&outflow, cell.chunk->values + cell.at * width, width);
+    }
+    outflow_close(&outflow);
+}
+
+static void copy_views(const struct gather *gather, struct grain grain)
+{
+    struct view *to = (struct view *)gather->buffers[BUFFER_VALUES];
+    struct cell ahead[TUNE_TAKE_AHEAD];
+    struct walk walk;
+    walk_open(&walk, gather, grain, sizeof *to, false, ahead);
+    for (size_t i = grain.begin; i < grain.end; i++)
+        to[i] = view_shared(walk_to(&walk, i));
 }
 
 // Taken as they are, the codes would still count within their own chunk's dictionary.
@@ -73,9 +109,15 @@ void gather_fixed(void *context, struct grain grain)
     struct gather *gather = context;
     size_t width = gather->node->chunks.type.width;
     if (gather->node->chunks.type.layout == LAYOUT_BITS)
-        BY_CHUNKS(copy_bits, gather, grain, BUFFER_VALUES);
+        gather_bits(gather, grain, BUFFER_VALUES);
     else if (gather->node->codebook)
         BY_CHUNKS(copy_codes, gather, grain);
+    else if (width && gather->runs.firsts)
+        gather_values_in_runs(gather, grain);
+    else if (gather->node->shares_strings && gather->node->chunks.count > 1)
+        copy_views(gather, grain);
+    else if (width >= CACHE_LINE)
+        copy_wide_values(gather, grain, width);
     else if (width == 16)
         BY_CHUNKS(copy_values, gather, grain, 16);
     else if (width == 8)

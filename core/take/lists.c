@@ -41,6 +41,11 @@ static bool choose_items(const struct gather *gather, size_t index, struct grain
     if (!read_list(gather, index, grain.end, &items, &kept) ||
         kept > gather->starts[grain.index + 1] - *at)
         return false;
+    if (gather->item_places) {
+        gather->items[index] = (uint32_t)items.start;
+        gather->item_places[index + 1] = (uint32_t)(*at += kept);
+        return true;
+    }
     size_t first = order ? segments_start(&order->segments, index) : 0;
     for (size_t k = 0; k < kept; k++) {
         size_t item = order ? ((const uint32_t *)order->values)[first + k] : k;

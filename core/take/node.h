@@ -14,6 +14,9 @@ struct node {
     struct node *children;
     size_t child_count;
     struct codebook *codebook;
+    // Its views are taken without their strings, and go on pointing into its chunks' buffers. Each
+    // chunk's `child_start` is then the number that its first buffer has in the result.
+    bool shares_strings;
 
     // From node_prepare.
     const uint32_t *directory; // the chunk that holds each multiple of 2^shift
@@ -37,10 +40,11 @@ bool node_prepare(struct node *node);
 // About as many as its buffers need, with its children's and with no bytes shared.
 size_t node_bytes(const struct node *node, struct thread_pool *threads);
 
+// That a take must copy.
 static inline bool node_has_strings(const struct node *node)
 {
     return node->chunks.type.layout == LAYOUT_OFFSET_BYTES ||
-           node->chunks.type.layout == LAYOUT_VIEWS;
+           (node->chunks.type.layout == LAYOUT_VIEWS && !node->shares_strings);
 }
 
 static inline size_t node_chunk_of(const struct node *node, size_t position)
@@ -59,6 +63,13 @@ static inline struct cell node_cell(const struct node *node, size_t position)
     size_t index = node_chunk_of(node, position);
     const struct chunk *chunk = &node->chunks.items[index];
     return (struct cell){chunk, chunk->skip + position - node->chunks.starts[index]};
+}
+
+static inline struct view view_shared(struct cell cell)
+{
+    struct view view = ((const struct view *)cell.chunk->values)[cell.at];
+    view.buffer += (uint32_t)cell.chunk->child_start & -(uint32_t)(view.length > VIEW_INLINE_BYTES);
+    return view;
 }
 
 #endif

@@ -19,6 +19,36 @@ static bool suits_device(const struct taken *taken, const struct moves *moves)
            taken->sizes[BUFFER_DATA] <= UINT32_MAX;
 }
 
+static bool is_same_chunk(const struct chunk *a, const struct chunk *b)
+{
+    bool same = a->values == b->values && a->validity == b->validity && a->skip == b->skip &&
+                a->child_start == b->child_start && a->data_count == b->data_count;
+    for (size_t i = 0; same && i < a->data_count; i++)
+        same = a->data[i].bytes == b->data[i].bytes;
+    return same;
+}
+
+// Values of one fixed width move alike, whatever they stand for.
+static bool is_same_array(const struct column *key, const struct column *array)
+{
+    bool is_fixed = key->layout == LAYOUT_NUMBERS || key->layout == LAYOUT_WIDE_INTEGERS;
+    size_t count = column_chunk_count(key);
+    bool same = (is_fixed ? LAYOUT_FIXED_BYTES : key->layout) == array->layout &&
+                column_width(key) == array->width && count == column_chunk_count(array);
+    for (size_t i = 0; same && i < count; i++)
+        same = is_same_chunk(column_chunk(key, i), column_chunk(array, i)) &&
+               segments_start(&key->chunk_segments, i) == segments_start(&array->chunk_segments, i);
+    return same;
+}
+
+static uint64_t find_resident(const struct residence *residence, const struct column *array)
+{
+    for (size_t i = 0; residence && i < residence->column_count; i++)
+        if (residence->addresses[i] && is_same_array(&residence->columns[i], array))
+            return residence->addresses[i];
+    return 0;
+}
+
 static struct move move_of(const struct taken *taken, const struct moves *moves)
 {
     const struct node *node = taken->node;
@@ -31,19 +61,21 @@ static struct move move_of(const struct taken *taken, const struct moves *moves)
         .data = taken->buffers[BUFFER_DATA],
         .values_size = taken->sizes[BUFFER_VALUES],
         .data_size = taken->sizes[BUFFER_DATA],
+        .shares_strings = node->shares_strings,
     };
     chunks_give(&node->chunks, node->name, &move.column);
     move.column.is_inline = move.column.layout == LAYOUT_VIEWS && !move.data_size;
-    if (!node_has_strings(node) && move.column.layout != LAYOUT_BITS) {
+    if (!column_has_strings(&move.column) && move.column.layout != LAYOUT_BITS) {
         move.column.layout = LAYOUT_FIXED_BYTES;
         move.column.dtype = DTYPE_STRING;
     }
+    move.resident = find_resident(moves->residence, &move.column);
     return move;
 }
 
 // In cache lines: one for a value, two more for a string, and those that are read and written
 // whole.
-static int64_t time_on_cpu(const struct taken *taken, size_t threads)
+static int64_t time_on_cpu(const struct taken *taken, size_t threads, bool stays_in_cache)
 {
     const struct node *node = taken->node;
     size_t bytes = taken_bytes(taken);
@@ -52,8 +84,10 @@ static int64_t time_on_cpu(const struct taken *taken, size_t threads)
     reads +=
         node_has_strings(node) ? taken->count + (taken->sizes[BUFFER_DATA] ? taken->count : 0) : 0;
     reads += reads / 4 * ((node->chunks.count > 1) + node->has_nulls);
-    return (int64_t)(reads * (whole > TUNE_TAKE_SMALL ? TUNE_TAKE_MISS_PS : TUNE_TAKE_HIT_PS) /
-                     1000 / threads);
+    size_t each = stays_in_cache            ? TUNE_TAKE_LOCAL_PS
+                  : whole > TUNE_TAKE_SMALL ? TUNE_TAKE_MISS_PS
+                                            : TUNE_TAKE_HIT_PS;
+    return (int64_t)(reads * each / 1000 / threads);
 }
 
 static size_t count_clear_bits(const char *bits, size_t count)
@@ -69,18 +103,19 @@ static size_t count_clear_bits(const char *bits, size_t count)
 
 // Lists the moves that are worth making, beside their arrays. False if together they are not.
 static bool choose(const struct take *take, struct engine *device, struct moves *moves,
-                   struct taken **chosen)
+                   struct taken **chosen, bool stays_in_cache)
 {
     bool is_named = take->schedule->engine == device->id;
     size_t threads = thread_pool_size(take->schedule->scheduler->threads);
-    int64_t saved = -device->methods->move_latency(device, NULL, moves->rows);
+    int64_t saved =
+        -device->methods->move_latency(device, NULL, moves->residence ? 0 : moves->rows);
     for (struct taken *each = take->first; each; each = each->next) {
         if (!suits_device(each, moves))
             continue;
         struct move *move = &moves->all[moves->count];
         *move = move_of(each, moves);
-        int64_t saving =
-            time_on_cpu(each, threads) - device->methods->move_latency(device, move, moves->rows);
+        int64_t saving = time_on_cpu(each, threads, stays_in_cache) -
+                         device->methods->move_latency(device, move, moves->rows);
         if (is_named || saving > 0) {
             chosen[moves->count++] = each;
             saved += saving;
@@ -89,16 +124,21 @@ static bool choose(const struct take *take, struct engine *device, struct moves 
     return moves->count && (is_named || saved > 0);
 }
 
-void offload_arrays(const struct take *take)
+void offload_arrays(const struct take *take, bool stays_in_cache)
 {
     const struct schedule *schedule = take->schedule;
     struct engine *device = schedule_device_for_moves(schedule);
     if (!device || !take->rows.count)
         return;
-    struct moves moves = {malloc(take->count * sizeof *moves.all), 0, take->rows.positions,
-                          take->rows.count, take->source};
+    struct moves moves = {malloc(take->count * sizeof *moves.all),
+                          0,
+                          take->rows.positions,
+                          take->rows.count,
+                          take->source,
+                          schedule->residence && schedule->residence->memory ? schedule->residence
+                                                                             : NULL};
     struct taken **chosen = malloc(take->count * sizeof(void *));
-    if (moves.all && chosen && choose(take, device, &moves, chosen)) {
+    if (moves.all && chosen && choose(take, device, &moves, chosen, stays_in_cache)) {
         if (!device->methods->move(device, &moves, take->arena->account, schedule->token) &&
             !is_cancelled(schedule->token))
             schedule->scheduler->fallbacks++;
@@ -106,6 +146,7 @@ void offload_arrays(const struct take *take)
             const struct move *move = &moves.all[i];
             chosen[i]->is_filled = move->is_done;
             schedule->scheduler->arrays_moved += move->is_done;
+            schedule->scheduler->arrays_resident += move->is_done && move->resident;
             if (move->is_done && move->validity)
                 chosen[i]->null_count = count_clear_bits(move->validity, move->rows);
         }

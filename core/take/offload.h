@@ -5,6 +5,6 @@
 #include "core/take/taken.h"
 
 // Marks those that it fills. The rest, whatever the reason, are left for the CPU.
-void offload_arrays(const struct take *take);
+void offload_arrays(const struct take *take, bool stays_in_cache);
 
 #endif

@@ -114,16 +114,19 @@ SPECIALIZED struct findings find(struct gather *gather, struct grain grain, enum
 }
 
 // The grain before began earlier, and so has usually claimed its own by now.
-static size_t claim_room(struct gather *gather, struct grain grain, size_t bytes)
+bool gather_claim_room(struct gather *gather, struct grain grain, size_t bytes, size_t *start)
 {
     for (size_t spins = 0; atomic_load_explicit(&gather->turn, memory_order_acquire) != grain.index;
          spins++)
         if (spins >= SPINS)
             sched_yield();
-    size_t start = gather->claimed;
-    gather->claimed = start + bytes;
+    *start = gather->claimed;
+    size_t end = gather->claimed += bytes;
     atomic_store_explicit(&gather->turn, grain.index + 1, memory_order_release);
-    return start;
+    bool fits = grain.end == gather->count ? end == gather->data_size : end <= gather->data_size;
+    if (!fits)
+        gather_note_change(gather);
+    return fits;
 }
 
 // Lengths are hard to predict. So any of up to `most` bytes takes the same moves, which overlap.
@@ -167,11 +170,14 @@ SPECIALIZED void copy_found(const struct gather *gather, struct findings found, 
 void gather_strings(void *context, struct grain grain)
 {
     struct gather *gather = context;
+    if (gather->runs.firsts && gather->node->chunks.type.layout == LAYOUT_OFFSET_BYTES &&
+        gather_strings_in_runs(gather, grain))
+        return;
     struct findings found = BY_LAYOUT(find, gather, grain);
-    size_t at = claim_room(gather, grain, found.bytes), end = at + found.bytes;
-    if (grain.end == gather->count ? end != gather->data_size : end > gather->data_size)
-        gather_note_change(gather);
-    else if (found.bytes <= found.count * SHORT_STRING * 3 / 4)
+    size_t at;
+    if (!gather_claim_room(gather, grain, found.bytes, &at))
+        return;
+    if (found.bytes <= found.count * SHORT_STRING * 3 / 4)
         copy_found(gather, found, at, sizeof(uint32_t), SHORT_STRING);
     else
         copy_found(gather, found, at, sizeof(uint64_t), MEDIUM_STRING);

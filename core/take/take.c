@@ -4,6 +4,7 @@
 #include "core/base/numbers.h"
 #include "core/take/merge.h"
 #include "core/take/offload.h"
+#include "core/take/order.h"
 
 // Beyond any memory, and small enough to be added up.
 #define VAST ((size_t)1 << 44)
@@ -53,7 +54,7 @@ size_t take_find_stray(struct thread_pool *threads, const uint32_t *positions, s
                        size_t length, bool *seem_each_once)
 {
     struct stray_search search = {positions, length, count, 0};
-    parallel_for(threads, count, TUNE_COPY_GRAIN, find_stray, &search);
+    parallel_share(threads, count, TUNE_COPY_GRAIN, find_stray, &search);
     *seem_each_once = count == length && search.sum == count * (count - 1) / 2;
     return search.first;
 }
@@ -77,9 +78,14 @@ static bool check_gather(const struct take *take, const struct gather *gather)
                          gather->fault / FAULTS, fault == FAULT_CODE ? "dictionary" : "data");
 }
 
+static size_t measuring_step(const struct take *take, const struct gather *gather)
+{
+    return parallel_step(threads_of(take), gather->count, TUNE_TAKE_GRAIN);
+}
+
 static bool run(const struct take *take, struct gather *gather, grain_function *function)
 {
-    parallel_for(threads_of(take), gather->count, TUNE_TAKE_GRAIN, function, gather);
+    parallel_for(threads_of(take), gather->count, measuring_step(take, gather), function, gather);
     return check_gather(take, gather);
 }
 
@@ -104,20 +110,40 @@ static bool measure_strings(const struct take *take, struct taken *taken,
     return check_reach(take, taken->node, gather->data_size);
 }
 
+// The items of long lists need no positions of their own, if they can be copied a list at a time.
+static bool select_items(const struct take *take, struct gather *gather, struct selection *items)
+{
+    const struct node *child = gather->node->children;
+    bool are_runs = !gather->item_order && items->count >= TUNE_TAKE_LONG_LIST * gather->count &&
+                    child->chunks.type.layout <= LAYOUT_FIXED_BYTES && !child->codebook;
+    size_t count = are_runs ? 2 * gather->count + 1 : items->count;
+    if (!(gather->items = arena_alloc(take->arena, count * sizeof *gather->items)))
+        return false;
+    if (are_runs) {
+        gather->item_places = gather->items + gather->count;
+        gather->item_places[0] = 0;
+        items->runs =
+            (struct run_list){{gather->count, .offsets = gather->item_places}, gather->items};
+    } else {
+        items->positions = gather->items;
+    }
+    return true;
+}
+
 // The offsets are worked out now, as the child cannot be measured without them.
 static bool measure_lists(struct take *take, struct taken *taken)
 {
     struct gather *gather = &taken->gather;
     struct type type = taken->node->chunks.type;
-    size_t grains = divide_up(taken->count, TUNE_TAKE_GRAIN);
+    size_t grains = divide_up(taken->count, measuring_step(take, gather));
     size_t *starts = gather->starts = arena_alloc(take->arena, (grains + 1) * sizeof *starts);
     if (!starts || !run(take, gather, gather_measure_lists))
         return false;
     starts[0] = 0;
     for (size_t i = 0; i < grains; i++)
         starts[i + 1] = min_size(starts[i] + starts[i + 1], VAST);
-    if (!check_reach(take, taken->node, starts[grains]) ||
-        !(gather->items = arena_alloc(take->arena, starts[grains] * sizeof *gather->items)))
+    struct selection items = {.count = starts[grains]};
+    if (!check_reach(take, taken->node, items.count) || !select_items(take, gather, &items))
         return false;
     if (type.layout == LAYOUT_LIST) {
         taken->sizes[BUFFER_VALUES] = (taken->count + 1) * type.width;
@@ -126,7 +152,6 @@ static bool measure_lists(struct take *take, struct taken *taken)
             return false;
         memset(gather->buffers[BUFFER_VALUES], 0, type.width);
     }
-    struct selection items = {gather->items, .count = starts[grains]};
     return run(take, gather, gather_items) &&
            take_measure(take, taken->node->children, items, NULL);
 }
@@ -139,9 +164,10 @@ bool take_measure(struct take *take, const struct node *node, struct selection s
     struct taken *taken = arena_alloc(take->arena, sizeof *taken);
     if (!taken)
         return false;
-    *taken = (struct taken){
-        node, count, node_has_strings(node) ? MAX_BUFFERS : layout_buffer_count(type.layout),
-        .gather = {node, selection.positions, count, .fault = SIZE_MAX, .item_order = item_order}};
+    *taken = (struct taken){node, count,
+                            node_has_strings(node) ? MAX_BUFFERS : layout_buffer_count(type.layout),
+                            .gather = {node, selection.positions, count, selection.runs,
+                                       .fault = SIZE_MAX, .item_order = item_order}};
     *(take->last ? &take->last->next : &take->first) = taken;
     take->last = taken;
     take->count++;
@@ -169,20 +195,38 @@ bool take_measure_dictionary(struct take *take, struct codebook *codebook)
            take_measure(take, &codebook->entries, kept, NULL);
 }
 
-// With no `threads`, on this one alone, which has the slot given.
-static void loop(struct thread_pool *threads, size_t slot, struct taken *taken,
-                 grain_function *function)
+// One of the two loops over an array: for its validity, or for its values.
+struct pass {
+    struct taken *taken;
+    grain_function *function;
+    size_t step;
+    size_t first_task;
+};
+
+// Several passes as one loop, so that threads do not wait for each other between them.
+struct filling {
+    const struct cancel_token *token;
+    struct pass *passes;
+    size_t pass_count, task_count;
+    bool deals_whole_passes; // as its tasks, and not their grains
+};
+
+static void add_pass(struct filling *filling, const struct thread_pool *threads,
+                     struct taken *taken, grain_function *function, size_t bytes)
 {
-    size_t count = taken->count, average = taken_bytes(taken) / max_size(count, 1);
-    size_t step =
+    size_t count = taken->count, average = bytes / count;
+    size_t longest =
         round_up(divide_up((size_t)TUNE_TAKE_GRAIN * CACHE_LINE, max_size(average, CACHE_LINE)), 8);
-    if (threads)
-        parallel_for(threads, count, step, function, &taken->gather);
-    for (size_t at = 0; !threads && at < count; at += step)
-        function(&taken->gather, (struct grain){at / step, at, min_size(at + step, count), slot});
+    if (!taken->gather.positions)
+        longest = round_up(divide_up(TUNE_COPY_GRAIN, max_size(average, 1)), 8);
+    size_t step = filling->deals_whole_passes ? longest : parallel_step(threads, count, longest);
+    filling->passes[filling->pass_count++] =
+        (struct pass){taken, function, step, filling->task_count};
+    filling->task_count += filling->deals_whole_passes ? 1 : divide_up(count, step);
 }
 
-static void fill(struct thread_pool *threads, size_t slot, struct taken *taken)
+static void add_passes(struct filling *filling, const struct thread_pool *threads,
+                       struct taken *taken)
 {
     struct gather *gather = &taken->gather;
     struct type type = taken->node->chunks.type;
@@ -192,29 +236,54 @@ static void fill(struct thread_pool *threads, size_t slot, struct taken *taken)
     if (type.layout == LAYOUT_OFFSET_BYTES)
         memset(taken->buffers[BUFFER_VALUES], 0, type.width);
     memcpy(gather->buffers, taken->buffers, sizeof gather->buffers);
-    if (taken->node->has_nulls)
-        loop(threads, slot, taken, gather_validity);
-    if (type.layout != LAYOUT_NULL && type.layout < LAYOUT_LIST)
-        loop(threads, slot, taken, node_has_strings(taken->node) ? gather_strings : gather_fixed);
-    taken->null_count = type.layout == LAYOUT_NULL ? taken->count : gather->null_count;
+    gather->null_count = type.layout == LAYOUT_NULL ? taken->count : 0;
+    if (taken->count && type.layout != LAYOUT_NULL && type.layout < LAYOUT_LIST)
+        add_pass(filling, threads, taken,
+                 node_has_strings(taken->node) ? gather_strings : gather_fixed, taken_bytes(taken));
+    if (taken->count && taken->node->has_nulls)
+        add_pass(filling, threads, taken, gather_validity, 0);
+}
+
+static void do_pass_grain(const struct pass *pass, size_t index, size_t slot)
+{
+    size_t begin = index * pass->step, end = min_size(begin + pass->step, pass->taken->count);
+    pass->function(&pass->taken->gather, (struct grain){index, begin, end, slot});
+}
+
+// A grain of strings waits for the one before, so a pass that is shared is never cut short.
+static void do_tasks(void *context, struct grain grain)
+{
+    const struct filling *filling = context;
+    for (size_t task = grain.begin; task < grain.end; task++) {
+        const struct pass *pass = filling->passes;
+        for (size_t count = filling->pass_count; count > 1; count -= count / 2)
+            pass += pass[count / 2].first_task <= task ? count / 2 : 0;
+        if (!filling->deals_whole_passes)
+            do_pass_grain(pass, task - pass->first_task, grain.slot);
+        else if (!is_cancelled(filling->token))
+            for (size_t index = 0; index * pass->step < pass->taken->count; index++)
+                do_pass_grain(pass, index, grain.slot);
+    }
+}
+
+static void do_passes(struct filling *filling, struct thread_pool *threads)
+{
+    size_t work = 0; // in numbers, or their like
+    for (const struct pass *pass = filling->passes; pass < filling->passes + filling->pass_count;
+         pass++)
+        work += pass->taken->count + taken_bytes(pass->taken) / CACHE_LINE;
+    size_t tasks = filling->task_count, step = tasks * TUNE_TAKE_LEAST / (work + 1);
+    // Nor may a thread hold grains of strings back, behind others of its own.
+    if (!filling->deals_whole_passes)
+        step = 1;
+    parallel_for(threads, tasks, max_size(work < TUNE_TAKE_ALONE ? tasks : step, 1), do_tasks,
+                 filling);
+    *filling = (struct filling){filling->token, .passes = filling->passes};
 }
 
 static bool is_small(const struct taken *taken)
 {
     return !taken->is_filled && taken->count + taken_bytes(taken) <= TUNE_TAKE_SMALL;
-}
-
-struct small_arrays {
-    const struct cancel_token *token;
-    struct taken **all;
-    size_t count, rows;
-};
-
-static void fill_small(void *context, struct grain grain)
-{
-    const struct small_arrays *small = context;
-    for (size_t i = grain.begin; i < grain.end && !is_cancelled(small->token); i++)
-        fill(NULL, grain.slot, small->all[i]);
 }
 
 // All the arrays of strings share it, as no two are filled in one slot at once.
@@ -233,30 +302,46 @@ static bool give_scratch(const struct take *take)
     return found != NULL;
 }
 
-// Of many small arrays each thread takes whole ones, which then stay in its own cache.
+// Of many small arrays each thread takes whole ones, which then stay in its own cache. Strings take
+// longest, and so go first.
+static void fill_small_arrays(const struct take *take, struct filling *filling)
+{
+    size_t count = 0;
+    for (const struct taken *each = take->first; each; each = each->next)
+        count += is_small(each);
+    filling->deals_whole_passes = count >= 4 * thread_pool_size(threads_of(take));
+    for (int of_strings = 1; of_strings >= 0; of_strings--)
+        for (struct taken *each = take->first; each; each = each->next)
+            if (is_small(each) && node_has_strings(each->node) == of_strings)
+                add_passes(filling, threads_of(take), each);
+    do_passes(filling, threads_of(take));
+}
+
 bool take_fill(struct take *take)
 {
     struct thread_pool *threads = threads_of(take);
-    struct small_arrays small = {take->schedule->token,
-                                 .all = arena_alloc(take->arena, take->count * sizeof(void *))};
-    if (!small.all || !give_scratch(take))
+    struct existing_order order;
+    struct filling filling = {take->schedule->token,
+                              .passes =
+                                  arena_alloc(take->arena, 2 * take->count * sizeof(struct pass))};
+    if (!filling.passes || !give_scratch(take) ||
+        !order_find(&order, take->rows.positions, take->rows.count, threads, take->arena))
         return false;
-    offload_arrays(take);
+    for (struct taken *each = take->first; each; each = each->next)
+        if (each->gather.positions == take->rows.positions && each->count == take->rows.count &&
+            order.runs.firsts)
+            each->gather.runs = order.runs;
+    offload_arrays(take, order.stays_in_cache);
     if (!schedule_check_wanted(take->schedule, error_of(take)))
         return false;
+    fill_small_arrays(take, &filling);
     for (struct taken *each = take->first; each; each = each->next) {
-        if (is_small(each)) {
-            small.all[small.count++] = each;
-            small.rows += each->count;
+        if (!each->is_filled && !is_small(each)) {
+            add_passes(&filling, threads, each);
+            do_passes(&filling, threads);
         }
-    }
-    bool has_many_small = small.count >= 4 * thread_pool_size(threads);
-    if (has_many_small)
-        parallel_for(threads, small.count, divide_up(small.count * TUNE_TAKE_GRAIN, small.rows + 1),
-                     fill_small, &small);
-    for (struct taken *each = take->first; each; each = each->next) {
-        if (!each->is_filled && !(has_many_small && is_small(each)))
-            fill(threads, 0, each);
+        if (!each->is_filled)
+            each->null_count = each->gather.null_count;
         if (!check_gather(take, &each->gather))
             return false;
     }

@@ -9,7 +9,8 @@
 struct selection {
     const uint32_t *positions; // private
     size_t count;
-    bool has_each_once; // as a whole sort does; if that is untrue, filling may report a change
+    bool has_each_once;   // as a whole sort does; if that is untrue, filling may report a change
+    struct run_list runs; // instead of positions, for the items of long lists
 };
 
 // One array of the result.

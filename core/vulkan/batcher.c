@@ -65,6 +65,7 @@ struct batcher *batcher_create(const struct vulkan_options *options, struct heap
     batcher->heap = heap;
     batcher->counters = heap->counters;
     batcher->timeout = options->timeout;
+    batcher->token = options->token;
     batcher->slowness = options->device.type == DEVICE_SOFTWARE ? TUNE_SOFTWARE_SLOWNESS : 1;
     if (open_batcher(batcher, options, error))
         return batcher;
@@ -343,6 +344,7 @@ void batcher_abandon(struct batcher *batcher)
 
 bool batcher_perform(struct batcher *batcher, struct attempt *attempt, struct error *error)
 {
+    attempt->token = attempt->token ? attempt->token : batcher->token;
     batcher_add(batcher, attempt);
     bool intact = true;
     while (intact && !batcher->ended.first)

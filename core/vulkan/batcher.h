@@ -28,8 +28,9 @@ struct batcher {
     struct piece *abandoned;  // after a fault, kept until the device is idle
     struct spares spares;
 
-    double slowness;     // the device's measured time for each estimated nanosecond
-    int64_t submit_time; // what a batch takes to submit, where imports add to that
+    double slowness;                  // the device's measured time for each estimated nanosecond
+    int64_t submit_time;              // what a batch takes to submit, where imports add to that
+    const struct cancel_token *token; // for batcher_perform
     int64_t timeout;
     int64_t progress_time; // when the oldest batch in flight began to be waited for
 };

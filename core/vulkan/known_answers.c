@@ -177,7 +177,7 @@ static bool passes_with_take(struct batcher *batcher, struct error *error)
     }
     struct chunk chunk = {(const char *)offsets, .data = &(struct text){bytes, LENGTH}, 1};
     struct move move = {{DTYPE_STRING, .layout = LAYOUT_OFFSET_BYTES, sizeof *offsets, chunk},
-                        LENGTH,
+                        .length = LENGTH,
                         0,
                         LENGTH,
                         .values = (char *)taken_offsets,

@@ -53,6 +53,9 @@ void take_value(uint row)
         U64_AT(to, 0) = U64_AT(from, 0);
     else
         copy(to, from, column.width);
+    // A view that goes on pointing into its chunk's buffers, which follow those of earlier chunks.
+    if (column.form == GPU_LAYOUT_VIEWS && U32_AT(from, 0) > VIEW_INLINE_BYTES)
+        U32_AT(to, 2) = U32_AT(from, 2) + chunk.dictionary_start;
 }
 
 // Here an invocation has a byte's rows.

@@ -31,8 +31,10 @@ def once(call):
 
 
 def start_device():
-    """The library's, as a large call does. Returns its info once that has started or failed."""
+    """The library's, as many large calls do. Returns its info once that has started or failed."""
     client = argsortd.Client("local:")
-    client.argsort(floats(2**22))
+    keys = np.zeros(2**24, np.uint8)
+    while "repay" in (client.info()["no_device"] or ""):
+        client.argsort(keys)
     wait_until(lambda: client.info()["no_device"] != "it is starting")
     return client.info()

@@ -57,8 +57,8 @@ EXPORTED const char *harness_open(const char *wanted, const char *cache_path)
     if (device && device->type == DEVICE_SOFTWARE && !wanted) {
         error_set(&error, ERROR_UNSUPPORTED, "%s is a software device", device->name);
     } else if (device) {
-        struct vulkan_options options = {*device,    context.pool, context.threads,
-                                         cache_path, 60 * SECOND,  NULL};
+        struct vulkan_options options = {*device, context.pool, context.threads, cache_path,
+                                         .timeout = 60 * SECOND};
         if (statistics_ask(&error) && heap_create(&heap, &options, &counters))
             batcher = known_answers_open_batcher(&options, &heap, &error);
     }

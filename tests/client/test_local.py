@@ -318,6 +318,12 @@ def wait_until(condition):
         assert time.monotonic() < deadline, argsortd.info()
         time.sleep(0.02)
 
+def sort_until_the_gpu_is_asked_for():
+    for count in range(1, 1000):
+        argsortd.argsort(np.zeros(2**24, "u1"))
+        if "repay" not in (argsortd.info()["no_device"] or ""):
+            return count
+
 def settled():
     wait_until(lambda: argsortd.info()["no_device"] != "it is starting")
     return argsortd.info()
@@ -355,9 +361,10 @@ def test_things_start_only_as_they_are_needed_and_handle_no_signal(tmp_path):
         assert thread_count() == 1 and not has_loaded("libargsortd")
         assert sorts(keys=keys[:100]) and thread_count() == 1
         assert sorts(argsortd.Client(engine="cpu"))
+        argsortd.take(many := np.zeros(2**26, "u1"), argsortd.argsort(many))  # one long sort
         time.sleep(0.3)
-        assert "large enough" in argsortd.info()["no_device"] and not has_loaded("libvulkan")
-        argsortd.sort(keys)
+        assert "repay" in argsortd.info()["no_device"] and not has_loaded("libvulkan")
+        assert sort_until_the_gpu_is_asked_for() > 1
         assert argsortd.info()["no_device"] == "it is starting"
         assert settled()["device"]["name"] and argsortd.info()["no_device"] is None
         assert sorts(on_device, keys[:999]) and handled() == before
@@ -530,7 +537,7 @@ def test_with_no_vulkan_calls_succeed_and_info_says_why(tmp_path, missing):
         "driver": (dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES"], str(broken)), "no hard"),
     }[missing]
     program = f"""
-        assert sorts() and settled()["device"] is None and sorts()
+        assert sort_until_the_gpu_is_asked_for() and settled()["device"] is None and sorts()
         assert "{words}" in argsortd.info()["no_device"], argsortd.info()
         try:
             sys.exit(f"it sorted: {{sorts(on_device)}}")
@@ -570,7 +577,7 @@ def test_calls_from_many_threads_share_batches():
 @pytest.mark.parametrize("moment", ["True", 'has_loaded("libvulkan")'])
 def test_it_exits_cleanly_while_the_device_starts(tmp_path, moment):
     program = f"""
-        argsortd.sort(keys)
+        sort_until_the_gpu_is_asked_for()
         wait_until(lambda: {moment})
         assert argsortd.info()["no_device"] == "it is starting"
     """
@@ -710,7 +717,7 @@ def library_at(monkeypatch):
 
 def test_the_client_alone_needs_a_daemon(default_at, library_at, monkeypatch, cpu):
     library_at(None)
-    monkeypatch.setattr(_default, "FIRST_CONTACT", 0.2)
+    monkeypatch.setattr(tuning, "FIRST_CONTACT", 0.2)
     with pytest.raises(argsortd.Unavailable, match="client alone"):
         LOCAL.sort([2, 1])
     with deaf_port() as (_, url), pytest.raises(argsortd.Unavailable, match=f"{url}.*make run"):

@@ -24,7 +24,7 @@ from support.daemon import ARROW, arrow_bytes
 from support.region import Region, share_socket
 
 SEED = int(os.environ.get("TEST_SEED", "0"))
-ROWS = tuning.TAKE_FROM + 7235  # fewer are left to the caller's own library
+ROWS = 4 * tuning.TAKE_FROM + 7235  # fewer are left to the caller's own library
 SMALL = 6 * 2**20  # TUNE_TAKE_SMALL: a larger column is never left to one thread
 LOCAL = argsortd.Client("local:", engine="cpu")
 ON_DEVICE = argsortd.Client("local:", engine="vulkan")
@@ -51,6 +51,8 @@ TYPES = [
     (pa.large_list(pa.string_view()), [[], WORDS, [None]]),
     (pa.list_(pa.int32(), 3), [[1, None, 3], [4, 5, 6]]),
     (pa.list_(pa.int32(), 0), [[]]),
+    (pa.list_(pa.float32(), 9), [[*range(9)], [None, *range(8)]]),  # long enough to move as runs
+    (pa.list_(pa.bool_()), [[], [True, None, False] * 30, [False] * 64]),
     (pa.list_(pa.list_(pa.string(), 2)), [[["a", None], None], [], [["b", "c"]]]),
     (pa.map_(pa.string(), pa.int8()), [[], [("a", 1), ("b", None)]]),
     (pa.struct([]), [{}]),
@@ -125,6 +127,47 @@ def test_every_layout_is_taken_as_pyarrow_takes_it(rng, mover, kind, values):
         column = column_of(rng, kind, values, rows, chunks)
         positions = rng.integers(0, rows, count)
         assert_taken(argsortd.take(column, positions), column, positions)
+
+
+def in_runs(rng, rows, count, longest):
+    """Positions that count up for a while, and then leap."""
+    lengths = rng.integers(1, longest + 1, count // 10)
+    starts = rng.integers(0, rows - lengths + 1) - (np.cumsum(lengths) - lengths)
+    lengths = np.diff(np.minimum(np.cumsum(lengths), count), prepend=0)
+    return np.repeat(starts, lengths) + np.arange(lengths.sum())
+
+
+@pytest.mark.parametrize("kind, values", TYPES, ids=[str(kind) for kind, _ in TYPES])
+def test_every_layout_is_taken_in_runs(rng, kind, values):
+    """Runs of 1 to 30 lie about the length from which they are copied whole."""
+    count = tuning.TAKE_FROM + 77
+    for chunks, longest in (1, count), (25, 200), (3, 30):
+        column, positions = (
+            column_of(rng, kind, values, count, chunks),
+            in_runs(rng, count, count, longest),
+        )
+        assert_taken(LOCAL.take(column, positions), column, positions)
+
+
+def test_runs_and_wide_values_beyond_the_cache_are_taken(rng):
+    rows, width = tuning.TAKE_FROM, SMALL // tuning.TAKE_FROM + 3
+    data = pa.py_buffer(rng.integers(32, 127, rows * width, np.uint8))
+    wide = pa.Array.from_buffers(pa.binary(width), rows, [None, data])
+    lists = pa.FixedSizeListArray.from_arrays(pa.array(np.frombuffer(data, np.uint8)), width)
+    table = pa.table({"wide": wide, "text": wide.cast(pa.binary()), "lists": lists})
+    for positions in rng.permutation(rows), in_runs(rng, rows, rows, 99):
+        assert LOCAL.take(table, positions).equals(table.take(positions))
+
+
+def test_a_run_leaves_out_the_bytes_of_nulls_and_refuses_offsets_that_fall():
+    rows = tuning.TAKE_FROM
+    offsets, positions = np.arange(rows + 1, dtype=np.int32), np.arange(rows)
+    buffers = [pa.array(positions != 5000).buffers()[1], *map(pa.py_buffer, [offsets, b"x" * rows])]
+    column = pa.chunked_array([pa.Array.from_buffers(pa.string(), rows, buffers)])
+    assert_taken(LOCAL.take(column, positions), column, positions)
+    offsets[99] = 0
+    with pytest.raises(argsortd.RequestError, match="position 98 points outside"):
+        LOCAL.take(column, positions)
 
 
 @pytest.mark.parametrize("kind, values", TYPES, ids=[str(kind) for kind, _ in TYPES])

@@ -58,6 +58,6 @@ def test_no_folder_has_more_than_16_modules():
 
 def test_only_documented_names_are_public():
     manual = (ROOT / "docs/python.md").read_text()
-    public = [name for name in vars(argsortd) if not name.startswith("_")]
+    public = [name for name in dir(argsortd) if not name.startswith("_")]
     assert sorted(public) == sorted(argsortd.__all__)
     assert [name for name in public if not re.search(rf"[`.]{name}\b", manual)] == []

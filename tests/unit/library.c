@@ -1,5 +1,6 @@
 // The library as its callers see it, through argsortd.h alone.
 #include "api/library/argsortd.h"
+#include "api/library/handle.h"
 #include "tests/unit/suites.h"
 
 #include <math.h>
@@ -232,7 +233,7 @@ static void print_cell(FILE *out, const struct ArrowSchema *schema, const struct
 }
 
 // Rows as "b:30:21 ", with "-" for null. It lasts until the next call.
-static const char *text_of(const struct ArrowSchema *schema, const struct ArrowArray *array)
+static const char *text_of_rows(const struct ArrowSchema *schema, const struct ArrowArray *array)
 {
     static char text[256];
     text[0] = '\0';
@@ -249,7 +250,7 @@ static const char *text_of_part(size_t number)
 {
     ck_assert_uint_lt(number, result->part_count);
     ck_assert_uint_eq(result->parts[number].chunk_count, 1);
-    return text_of(result->parts[number].schema, result->parts[number].chunks);
+    return text_of_rows(result->parts[number].schema, result->parts[number].chunks);
 }
 
 static const float floats[] = {3, 1, 3, 2, 8, 6, 7, 6};
@@ -420,6 +421,132 @@ START_TEST(a_column_too_large_for_the_cache_is_taken)
 }
 END_TEST
 
+static bool run_and_take(const char *operation, const char *const *options,
+                         const struct argsortd_chunked *keys, const struct argsortd_chunked *part)
+{
+    struct argsortd_call call = call_of(operation, options);
+    forget_result();
+    return argsortd_run_and_take(context, &call, keys, keys != NULL, part, 1, &result);
+}
+
+START_TEST(rows_are_taken_by_an_order_or_by_distinct_keys)
+{
+    struct sample s;
+    sample_open(&s);
+    struct argsortd_chunked prices = part_of(&s.price, &s.prices, 1),
+                            cities = part_of(&s.city, &s.cities, 1),
+                            tags = part_of(&s.tags, &s.lists, 1);
+    ASSERT_DONE(run_and_take("argsort", OPTIONS("limit=4"), &prices, &cities));
+    ck_assert_str_eq(text_of_part(0), "a b a -");
+    ASSERT_VALUES(uint32_t, 1, 3, 4, 2);
+    ASSERT_DONE(run_and_take("unique", OPTIONS("by=city", "keep=last"), NULL, &s.part));
+    ck_assert_str_eq(text_of_part(0), "a:10:978 b:10:5 c:50:4 -:20:-");
+    ASSERT_VALUES(uint32_t, 2, 2, 1, 1);
+    ASSERT_FAILS(run_and_take("rank", NULL, &prices, &cities), "invalid_option", "picks no rows");
+    ASSERT_FAILS(run_and_take("argsort", NULL, &tags, &cities), "invalid_data", "lists");
+    s.prices.length--;
+    ASSERT_FAILS(run_and_take("argsort", NULL, &prices, &cities), "invalid_data", "keys have 5");
+}
+END_TEST
+
+// The sample's prices, a row at a time. It counts what it has given and is yet to be released.
+static struct {
+    struct sample sample;
+    int64_t next, fails_at, live;
+} source;
+
+static void release_counted_schema(struct ArrowSchema *schema)
+{
+    source.live--;
+    schema->release = NULL;
+}
+
+static void release_counted_array(struct ArrowArray *array)
+{
+    source.live--;
+    array->release = NULL;
+}
+
+static void release_counted_stream(struct ArrowArrayStream *stream)
+{
+    source.live--;
+    stream->release = NULL;
+}
+
+static int give_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)
+{
+    (void)stream;
+    *schema = (struct ArrowSchema){"i", "price", .release = release_counted_schema};
+    source.live++;
+    return 0;
+}
+
+static int give_chunk(struct ArrowArrayStream *stream, struct ArrowArray *chunk)
+{
+    (void)stream;
+    if (source.next == source.fails_at)
+        return 5;
+    *chunk = slice(source.sample.prices, source.next, 1);
+    chunk->release = source.next++ < source.sample.prices.length ? release_counted_array : NULL;
+    source.live += chunk->release != NULL;
+    return 0;
+}
+
+static const char *give_cause(struct ArrowArrayStream *stream)
+{
+    (void)stream;
+    return "the disk fell off";
+}
+
+START_TEST(a_stream_becomes_its_rows_and_nothing_of_it_is_kept)
+{
+    struct ArrowArrayStream stream = {give_schema, give_chunk, give_cause,
+                                      .release = release_counted_stream};
+    struct argsortd_chunked part = {sizeof part, .stream = &stream};
+    sample_open(&source.sample);
+    source.next = 0;
+    source.fails_at = _i == 1 ? 3 : -1;
+    source.live = 1;
+    if (_i == 1) {
+        ASSERT_FAILS(run_table("sort", NULL, &part, 1), "invalid_data", "the disk fell off");
+    } else if (_i == 2) {
+        ASSERT_FAILS(run_table("sort", OPTIONS("by=age"), &part, 1), "unknown_column", "age");
+    } else {
+        struct ArrowSchema schema;
+        struct ArrowArray chunk, end;
+        ASSERT_DONE(run_table("sort", NULL, &part, 1));
+        forget_result();
+        ck_assert(!stream.get_schema(&stream, &schema) && !stream.get_next(&stream, &chunk) &&
+                  !stream.get_next(&stream, &end) && !end.release);
+        ck_assert_str_eq(text_of_rows(&schema, &chunk), "10 10 10 20 30 50");
+        schema.release(&schema);
+        chunk.release(&chunk);
+    }
+    ck_assert_int_eq(source.live, 1);
+    stream.release(&stream);
+    ck_assert_int_eq(source.live, 0);
+    ASSERT_FAILS(run_table("sort", NULL, &part, 1), "invalid_data", "released");
+    part = source.sample.part;
+    part.shares_strings = true;
+    ASSERT_FAILS(run_table("sort", NULL, &part, 1), "invalid_data", "no stream");
+}
+END_TEST
+
+// The keys are the only array that the device need not be sent again.
+static void check_residence(void)
+{
+    struct sample s;
+    sample_open(&s);
+    const struct scheduler *scheduler = &handle_runtime(context)->context.scheduler;
+    size_t before = scheduler->arrays_resident;
+    ASSERT_DONE(run_table("sort", OPTIONS("by=city", "by=price", "engine=vulkan"), &s.part, 1));
+    ck_assert_str_eq(text_of_part(0), "a:10: a:10:978 b:10:5 b:30:21 c:50:4 -:20:-");
+    ck_assert_uint_eq(scheduler->arrays_resident - before, 2);
+    ASSERT_DONE(run_table("sort", OPTIONS("by=price", "engine=vulkan"), &s.part, 1));
+    ck_assert_str_eq(text_of_part(0), "a:10: b:10:5 a:10:978 -:20:- b:30:21 c:50:4");
+    ck_assert_uint_eq(scheduler->arrays_resident - before, 3);
+}
+
 START_TEST(a_type_that_cannot_be_taken_is_named)
 {
     struct sample s;
@@ -446,11 +573,12 @@ START_TEST(what_is_moved_out_outlives_its_result_and_the_context)
     ck_assert_str_eq(text_of_part(0), "a:10: a:10:978 b:30:21 b:10:5 c:50:4 -:20:-");
     forget_result();
 
-    ck_assert_str_eq(text_of(&s.schema, &batch), "a:10: b:10:5 a:10:978 -:20:- b:30:21 c:50:4");
+    ck_assert_str_eq(text_of_rows(&s.schema, &batch),
+                     "a:10: b:10:5 a:10:978 -:20:- b:30:21 c:50:4");
     batch.children[2]->release = NULL;
     batch.release(&batch);
     ck_assert(!batch.release);
-    ck_assert_str_eq(text_of(&s.tags, &lists), " 5 978 - 21 4");
+    ck_assert_str_eq(text_of_rows(&s.tags, &lists), " 5 978 - 21 4");
     lists.release(&lists);
 }
 END_TEST
@@ -489,7 +617,7 @@ START_TEST(exported_values_are_not_copied_and_have_nulls)
     ASSERT_DONE(argsortd_result_export(result, &schema, &array));
     ck_assert_ptr_eq(array.buffers[1], result->values);
     tear_down();
-    ck_assert_str_eq(text_of(&schema, &array), "5 - 9");
+    ck_assert_str_eq(text_of_rows(&schema, &array), "5 - 9");
     ck_assert_int_eq(array.null_count, 1);
     array.release(&array);
     schema.release(&schema);
@@ -762,7 +890,7 @@ START_TEST(with_no_device_the_cpu_sorts_and_info_says_why)
 {
     open_with((struct argsortd_config){.device = "no such device"});
     ck_assert(sorts(large_keys, 100, "engine=auto", "cpu"));
-    ck_assert_ptr_nonnull(strstr(info_now().no_device, "large enough"));
+    ck_assert_ptr_nonnull(strstr(info_now().no_device, "repay"));
     ASSERT_FAILS(sorts(large_keys, 100, "engine=vulkan", NULL), "engine_unavailable",
                  "no such device");
     ck_assert(sorts(large_keys, LARGE, "engine=auto", "cpu"));
@@ -827,6 +955,7 @@ START_TEST(many_threads_sort_as_the_device_starts_and_then_a_child_does)
     }
     ck_assert_uint_eq(wrong, 0);
     ck_assert_uint_ge(info_now().batched_jobs, 16);
+    check_residence();
 
     ASSERT_DONE(
         run_array("argsort", OPTIONS("engine=vulkan"), rows_of("uint32", large_keys, 1, LARGE)));
@@ -857,6 +986,8 @@ Suite *library_suite(void)
     tcase_add_test(tests, each_list_of_a_sole_key_is_a_row);
     tcase_add_test(tests, rows_are_taken_from_a_slice);
     tcase_add_test(tests, a_column_too_large_for_the_cache_is_taken);
+    tcase_add_test(tests, rows_are_taken_by_an_order_or_by_distinct_keys);
+    tcase_add_loop_test(tests, a_stream_becomes_its_rows_and_nothing_of_it_is_kept, 0, 3);
     tcase_add_test(tests, a_type_that_cannot_be_taken_is_named);
     tcase_add_test(tests, what_is_moved_out_outlives_its_result_and_the_context);
     tcase_add_loop_test(tests, quantiles_of_times_and_decimals_are_exported_in_their_types, 0, 2);

@@ -43,7 +43,7 @@ void rig_open_vulkan_as(void (*change)(struct family *family))
     if (change)
         change(&family);
     struct device_options options = {getenv("TEST_DEVICE"), true,   NULL,
-                                     120 * SECOND,          report, &family};
+                                     120 * SECOND,          report, .family = &family};
     ck_assert_msg(context_open_device(&rig.context, &options, &error), "%s", error.detail);
     rig.engine = ENGINE_VULKAN;
 }

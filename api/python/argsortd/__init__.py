@@ -5,10 +5,26 @@ they use the one at 127.0.0.1:8080 if there is one, and otherwise sort in this p
 `Client` or an `AsyncClient` to choose for yourself.
 """
 
-from ._async_client import AsyncClient
+import importlib as _importlib
+import typing as _typing
+
 from ._client import Client
 from ._common.errors import DataError, Error, RequestError, Unavailable
-from ._sort_files import sort_files
+
+if _typing.TYPE_CHECKING:
+    from ._async_client import AsyncClient
+    from ._sort_files import sort_files
+else:
+    _LOADED_LATER = {"AsyncClient": "._async_client", "sort_files": "._sort_files"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _LOADED_LATER:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_importlib.import_module(_LOADED_LATER[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "1.2.0"
 
@@ -33,7 +49,7 @@ __all__ = [
 ]
 
 # Tracebacks and pickles name these as callers do.
-for _class in (AsyncClient, Client, DataError, Error, RequestError, Unavailable):
+for _class in (Client, DataError, Error, RequestError, Unavailable):
     _class.__module__ = __name__
 
 _shared = Client()

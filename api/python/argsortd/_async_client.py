@@ -33,6 +33,8 @@ class AsyncClient(Settings):
     """Each call is `Client`'s, made on a thread so that the loop goes on. To cancel one stops
     its job."""
 
+    __module__ = "argsortd"  # tracebacks and pickles name it as callers do
+
     async def _run(self, call: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
         return await run_in_thread(partial(call, Client(**vars(self)), *arguments, **options))
 

@@ -56,8 +56,8 @@ def rows(kind: Kind, positions: Any) -> Any:
 def values_and_indices(kind: Kind) -> Any:
     if getattr(kind, "out", None) is not None:
         raise DataError("out has room for one result, and return_indices gives two")
-    answer = kind.run()
-    return kind.take(answer), kind.indices(answer)
+    values, answer = kind.run_and_take()
+    return values, kind.indices(answer)
 
 
 def inverse(kind: Kind, answer: Answer) -> Any:
@@ -72,8 +72,8 @@ def distinct(kind: Kind, with_index: bool, with_inverse: bool, with_counts: bool
     options = kind.job.options
     if with_inverse and ("limit" in options or options.get("offset")):
         raise DataError("return_inverse needs every distinct key, so it takes no limit or offset")
-    answer = kind.run()
-    results = [kind.take(answer)]
+    values, answer = kind.run_and_take()
+    results = [values]
     counts = [kind.counts(answer)] if with_counts else []
     if with_index:
         results.append(kind.indices(answer))

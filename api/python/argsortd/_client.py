@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -42,6 +41,8 @@ def whole(number: Any) -> Any:
     """As an int, if the back end would read it as one, so that the result's shape is known."""
     if type(number) is int:
         return number
+    from decimal import Decimal
+
     with suppress(ArithmeticError, ValueError):
         (exact,) = (Decimal(str(each)) for each in listed(number))
         if exact == exact.to_integral_value() and abs(exact) < 2**64:

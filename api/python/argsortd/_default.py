@@ -1,33 +1,29 @@
 """Where calls go when they are given no URL and no token."""
 
-import json
+import _socket  # which loads in a tenth of socket's time
 import math
 import time
-from contextlib import suppress
+from contextlib import closing
 
 from ._common import cancelling, tuning
 from ._common.errors import Unavailable
 from ._common.machine import find_library
-from ._daemon.http.deadline import Deadline
-from ._daemon.http.transport import FIRST_CONTACT, Transport
 from ._local import backend as local
 from ._local.library import HOW_TO_GET_IT
 
 DAEMON_URL = "http://127.0.0.1:8080"
 RETRY_SECONDS = 0.1
-# What a daemon may say in place of its description.
-DAEMONS_REFUSALS = ("unauthorized", "busy", "not_ready")
 
 
 def is_daemon(url: str) -> bool:
-    """It raises OSError if nothing answers in HTTP."""
-    reply = Transport(url, None, None).ask("GET", "/v1/info", Deadline(tuning.PROBE_TIMEOUT))
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        said = json.loads(reply.body.tobytes())
-        if reply.status == 200:
-            return isinstance(said, dict) and {"version", "engine", "dtypes"} <= said.keys()
-        return said["code"] in DAEMONS_REFUSALS and said["status"] == reply.status
-    return False
+    """It raises OSError if nothing answers in HTTP. Usually nothing listens, and none is loaded."""
+    host, port = url.removeprefix("http://").split(":")
+    with closing(_socket.socket()) as link:
+        link.settimeout(tuning.PROBE_TIMEOUT)
+        link.connect((host.encode(), int(port)))  # a str would load the IDNA codec
+        from ._daemon import probe
+
+        return probe.is_daemon(url, link.detach())
 
 
 class Default:
@@ -48,7 +44,7 @@ class Default:
         if (start := time.monotonic()) >= self.until:
             self.probe()
         while not self.until:  # there is no library, and a daemon may be starting
-            if time.monotonic() - start > FIRST_CONTACT:
+            if time.monotonic() - start > tuning.FIRST_CONTACT:
                 raise Unavailable(f"no argsortd daemon answers at {DAEMON_URL}; {HOW_TO_GET_IT}")
             (cancelling.current.get() or time).sleep(RETRY_SECONDS)
             self.probe()

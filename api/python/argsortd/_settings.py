@@ -8,8 +8,6 @@ from typing import Literal
 from ._common import tuning
 from ._common.job import Backend
 from ._common.machine import find_library
-from ._daemon.backend import DaemonBackend
-from ._daemon.destination import destination_for
 from ._default import DAEMON_URL, default
 from ._local import backend as local
 
@@ -49,5 +47,8 @@ class Settings:
         url = url or (default.url() if not token and (needs_one or find_library()) else DAEMON_URL)
         if url == local.URL:
             return local.local_backend()
+        from ._daemon.backend import DaemonBackend
+        from ._daemon.destination import destination_for
+
         destination = destination_for(url, token, self.cafile)
         return DaemonBackend(destination, self.share, self.connections, self.timeout)

@@ -2,6 +2,7 @@
 #ifndef CORE_VULKAN_DEVICE_INFO_H
 #define CORE_VULKAN_DEVICE_INFO_H
 
+#include "core/base/cancel.h"
 #include "core/base/error.h"
 #include "core/base/threads.h"
 #include "core/memory/pool.h"
@@ -46,10 +47,11 @@ struct kernel_list {
 struct vulkan_options {
     struct device_info device;
     struct pool *pool; // the jobs', which also pays for scratch if the device has no memory
-    struct thread_pool *threads; // that help to compile and to copy
+    struct thread_pool *threads; // that help to copy; as many others compile
     const char *cache_path;      // of the pipeline cache; may be NULL
     int64_t timeout;             // how late a batch may be before the device counts as hung
     void (*report)(bool fault, const char *message); // called on the engine's thread
+    const struct cancel_token *token; // which ends a start after the step at hand; may be NULL
 };
 
 // The batches of a new device's known-answer test are not counted.

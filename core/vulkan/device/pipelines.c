@@ -107,17 +107,17 @@ struct compilation {
     struct kernels *kernels;
     const struct device *device;
     VkPipelineCache cache; // Vulkan synchronizes its use
+    const struct cancel_token *token;
     atomic_bool failed;
     struct error *error; // the first
 };
 
-// These grains are long, so during a rebuild the jobs on the CPU have less help.
 static void compile_grain(void *context, struct grain grain)
 {
     struct compilation *work = context;
     struct kernels *kernels = work->kernels;
     struct error error = {0};
-    if (!work->failed &&
+    if (!work->failed && !is_cancelled(work->token) &&
         !compile(&kernels->all[grain.index], work->device, kernels->layout, work->cache, &error) &&
         !atomic_exchange(&work->failed, true))
         *work->error = error;
@@ -135,10 +135,17 @@ bool pipelines_create(struct kernels *kernels, const struct device *device,
         return false;
     kernels->layout = layout;
 
+    // These grains are long, so they have threads of their own, and leave jobs the context's.
+    struct thread_pool *threads = thread_pool_create(thread_pool_size(options->threads));
+    if (!threads)
+        return error_out_of_memory(error);
     struct cache cache = cache_open(device, options->cache_path);
-    struct compilation work = {kernels, device, cache.handle, .error = error};
-    parallel_for(options->threads, kernels->count, 1, compile_grain, &work);
+    struct compilation work = {kernels, device, cache.handle, options->token, .error = error};
+    parallel_for(threads, kernels->count, 1, compile_grain, &work);
+    thread_pool_destroy(threads);
     cache_close(&cache, device);
+    if (is_cancelled(options->token))
+        return error_set(error, ERROR_CANCELLED, "its start was cancelled");
     return !work.failed;
 }
 

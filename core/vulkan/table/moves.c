@@ -21,7 +21,7 @@ struct plan {
 struct mover {
     struct workspace workspace;
     const struct moves *moves;
-    struct location positions; // once a piece has uploaded them
+    uint64_t positions; // their address, once they are on the device
     struct plan plans[MAX_ARRAYS];
     size_t count;
 };
@@ -34,7 +34,7 @@ static struct query query_of(const struct move *move)
 static struct column_size size_of(const struct move *move)
 {
     struct query query = query_of(move);
-    return columns_size(&query, &move->column);
+    return move->resident ? (struct column_size){0} : columns_size(&query, &move->column);
 }
 
 size_t moves_traffic(const struct move *move)
@@ -45,7 +45,8 @@ size_t moves_traffic(const struct move *move)
 
 static bool has_strings(const struct move *move)
 {
-    return move->column.layout == LAYOUT_OFFSET_BYTES || move->column.layout == LAYOUT_VIEWS;
+    return move->column.layout == LAYOUT_OFFSET_BYTES ||
+           (move->column.layout == LAYOUT_VIEWS && !move->shares_strings);
 }
 
 static size_t groups_for(const struct mover *mover, size_t threads)
@@ -53,7 +54,7 @@ static size_t groups_for(const struct mover *mover, size_t threads)
     return divide_up(threads, mover->workspace.heap->kernels->take->threads);
 }
 
-static bool plan_uploads(struct mover *mover, struct plan *plan, uint64_t positions)
+static bool plan_uploads(struct mover *mover, struct plan *plan)
 {
     struct workspace *workspace = &mover->workspace;
     const struct move *move = plan->move;
@@ -71,8 +72,10 @@ static bool plan_uploads(struct mover *mover, struct plan *plan, uint64_t positi
     workspace_upload(workspace, plan->notes, plan->host, plan->notes_size);
     struct query query = query_of(move);
     plan->work = (struct gpu_table_work){
-        .positions = positions + move->first_row * sizeof(uint32_t),
-        .words = columns_upload(&query, &move->column, workspace, plan->host + plan->notes_size),
+        .positions = mover->positions + move->first_row * sizeof(uint32_t),
+        .words = move->resident ? move->resident
+                                : columns_upload(&query, &move->column, workspace,
+                                                 plan->host + plan->notes_size),
         .notes = location_address(plan->notes),
         .summaries = location_address(plan->notes) + plan->notes_size,
         .results = location_address(plan->values),
@@ -121,12 +124,13 @@ static bool plan_piece_of(struct mover *mover)
 {
     struct workspace *workspace = &mover->workspace;
     size_t size = mover->moves->rows * sizeof(uint32_t);
-    if (!mover->positions.memory) {
-        mover->positions = workspace_keep(workspace, size);
-        workspace_upload(workspace, mover->positions, mover->moves->positions, size);
+    if (!mover->positions) {
+        struct location positions = workspace_keep(workspace, size);
+        workspace_upload(workspace, positions, mover->moves->positions, size);
+        mover->positions = location_address(positions);
     }
     for (size_t i = 0; i < mover->count; i++)
-        if (!plan_uploads(mover, &mover->plans[i], location_address(mover->positions)))
+        if (!plan_uploads(mover, &mover->plans[i]))
             return false;
     for (size_t i = 0; i < mover->count; i++)
         plan_first_pass(mover, &mover->plans[i]);
@@ -141,7 +145,7 @@ static bool plan_piece_of(struct mover *mover)
 // A piece that finds no memory is left undone, and is no failure.
 static bool flush(struct mover *mover)
 {
-    bool had_positions = mover->positions.memory;
+    bool had_positions = mover->positions;
     size_t steps = 0;
     for (size_t i = 0; i < mover->count; i++)
         steps += mover->plans[i].size.buffers + STEPS_AN_ARRAY;
@@ -158,7 +162,7 @@ static bool flush(struct mover *mover)
     if (!performed && !had_positions) {
         workspace_close(&mover->workspace);
         mover->workspace.kept = NULL;
-        mover->positions = (struct location){0};
+        mover->positions = 0;
     }
     return performed || starved;
 }
@@ -171,7 +175,13 @@ bool moves_perform(struct workspace workspace, const struct moves *moves)
     mover->workspace = workspace;
     mover->workspace.source = account_find_exposed(workspace.account, moves->source.bytes);
     mover->moves = moves;
-    mover->positions = (struct location){0};
+    mover->positions = 0;
+    if (moves->residence) {
+        mover->workspace.kept = moves->residence->memory;
+        mover->workspace.losses = moves->residence->losses;
+        mover->positions = moves->residence->positions;
+        moves->residence->memory = NULL;
+    }
     mover->count = 0;
     size_t budget = min_size(TUNE_MOVE_BYTES, pool_limit(workspace.heap->scratch) / 4), used = 0;
     bool sound = true;

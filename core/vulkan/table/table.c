@@ -22,6 +22,7 @@ struct device_sorter {
     // As in a gpu_table_work, each has no memory until it is first written.
     size_t size;
     struct location order, heads, segment_heads, places, tie_numbers;
+    uint64_t indices; // the address of the answer
 
     // The host's side of copies.
     struct gpu_summary totals; // of the last walk
@@ -291,9 +292,24 @@ static bool indices(struct sorter *sorter, struct answer *answer)
     if (!values.memory && !walk_to_answer(table, GPU_WALK_INDICES, sizeof(uint32_t), &values))
         return false;
     answer->segments = (struct segments){1, table->totals.chosen, NULL};
+    table->indices = location_address(values);
     return (query->group_count || segments_cut(&query->segments, query->limit,
                                                table->workspace.account, &answer->segments)) &&
            fetch_answer(table, answer, values);
+}
+
+// A query's source may be exposed, and only a workspace that has imported it can hold it.
+static void leave_residence(struct sorter *sorter, struct residence *residence)
+{
+    struct device_sorter *table = device_sorter_of(sorter);
+    const struct query *query = table->query;
+    if (query->source.length)
+        return;
+    *residence = (struct residence){residence->answer,       table->workspace.kept,
+                                    table->workspace.losses, table->indices,
+                                    query->columns,          .column_count = query->column_count};
+    memcpy(residence->addresses, table->columns.addresses, sizeof residence->addresses);
+    table->workspace.kept = NULL;
 }
 
 static bool ranks(struct sorter *sorter, struct answer *answer)
@@ -371,8 +387,8 @@ static bool part_rows(struct device_sorter *table)
 
 struct sorter *device_sorter_open(struct workspace workspace, const struct query *query)
 {
-    static const struct sorter_methods methods = {measure, sort,      indices,     ranks,
-                                                  heads,   hand_over, close_sorter};
+    static const struct sorter_methods methods = {
+        measure, sort, indices, ranks, heads, hand_over, close_sorter, leave_residence};
     struct device_sorter *table = account_alloc(workspace.account, sizeof *table);
     if (!table)
         return NULL;

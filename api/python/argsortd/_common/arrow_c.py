@@ -14,7 +14,6 @@ from ctypes import (
 from typing import Any
 
 capsule_address = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
-new_capsule = PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(("PyCapsule_New", pythonapi))
 Getter = PYFUNCTYPE(c_int, c_void_p, c_void_p)
 Releaser = PYFUNCTYPE(None, c_void_p)
 

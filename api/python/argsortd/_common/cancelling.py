@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from . import tuning
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Result = TypeVar("Result")
 
@@ -54,8 +56,10 @@ current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=No
 
 
 @cache
-def executor() -> ThreadPoolExecutor:
+def executor() -> "Executor":
     """Not the loop's own, which has few threads and also looks up names."""
+    from concurrent.futures import ThreadPoolExecutor
+
     return ThreadPoolExecutor(tuning.MOST_AWAITED, "argsortd")
 
 

@@ -1,7 +1,7 @@
 """One call's options and its answer, and the seam between the caller's data and a back end."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +24,10 @@ PLAIN_NAMES = {
     np.dtype(f"<{code}"): np.dtype(code).name
     for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
 }
+PLAIN_IN_POLARS = {
+    *(f"{family}{bits}" for family in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)),
+    *("Decimal", "Date", "Time", "Datetime", "Duration", "String", "Binary", "Boolean"),
+}
 BFLOAT16_BITS = np.dtype("<u2")
 
 
@@ -38,6 +42,14 @@ def is_plain(array: NDArray[Any]) -> bool:
 def is_plain_to_move(column: Any) -> bool:
     """Whether it is a numpy array whose bytes are all there is to it."""
     return type(column) is np.ndarray and column.dtype.kind in "biufcmM"
+
+
+def is_plain_polars(dtype: Any) -> bool:
+    """Whether it is known to come back from Arrow as it went."""
+    name = type(dtype).__name__
+    if name == "Struct":
+        return bool(dtype.fields) and all(is_plain_polars(each.dtype) for each in dtype.fields)
+    return is_plain_polars(dtype.inner) if name in ("List", "Array") else name in PLAIN_IN_POLARS
 
 
 def listed(value: Any) -> list[Any]:
@@ -68,13 +80,15 @@ class Answer:
     quantile is NaN, or is masked if it is an integer. If the keys were lists, each list's results
     come in turn, and `lengths` says how many it has. Quantiles that stand for times or decimals are
     integers, from which `restore` makes a column of the caller's own. An `inverse` has
-    a place for each key."""
+    a place for each key. `taken` are the job's `cargo` at the indices, as a back end's `take` gives
+    them, if it has moved that too."""
 
     indices: Any = None
     values: Any = None
     lengths: NDArray[Any] | None = None
     restore: Callable[[Any], Any] | None = None
     inverse: Any = None
+    taken: list[Any] | None = None
 
 
 def all_missing(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -102,6 +116,10 @@ class Backend(Protocol):
 
     def run_columns(self, job: "Job", columns: dict[str, Column]) -> Answer:
         """On a table, whose columns the job's options name."""
+
+    def sort_frame(self, job: "Job", frame: Any) -> Any:
+        """The rows that the job picks of a pyarrow or Polars table, whose own columns its options
+        name; or None if it cannot move them."""
 
     def take(self, job: "Job", columns: Sequence[Any], positions: Positions) -> list[Any]:
         """The rows of each column, or None if it cannot move them. They stay in this process."""
@@ -131,6 +149,7 @@ class Job:
     axis: int | tuple[int, ...] | None = -1
     index_dtype: np.dtype[Any] | None = None
     out: NDArray[Any] | None = None
+    cargo: Sequence[Any] = ()  # columns that will be taken at the answer's indices
 
     def word(self, name: str) -> str | None:
         return str(self.option_of_key(name, 0)).lower() if name in self.options else None
@@ -169,7 +188,17 @@ class Job:
         return bool(listed(self.by) or listed(self.group))
 
     def with_options(self, **options: Any) -> "Job":
-        return replace(self, options=self.options | options)
+        return Job(  # several times as fast as dataclasses.replace
+            self.operation,
+            self.backend,
+            self.options | options,
+            self.by,
+            self.group,
+            self.axis,
+            self.index_dtype,
+            self.out,
+            self.cargo,
+        )
 
     def option_of_key(self, name: str, number: int) -> Any:
         """An option is given once for all the keys, or once for each."""

@@ -31,9 +31,11 @@ POOLED_FROM = 256 * KIB  # a smaller result of the library's is in numpy's own m
 INTERRUPTIBLE_FROM = 2**20  # keys; a shorter call in process ends before Ctrl-C would be missed
 KEYS_A_CELL = 4  # that cost as much as one value of a table
 BYTES_A_KEY = 2  # of strings, which cost as much as one key if they are collated
-TAKE_FROM = 2**15  # rows; fewer are taken by the caller's own library, on one thread
+WHOLE_BELOW = 4 * MIB  # a smaller table goes to the library in one piece, and not by columns
+TAKE_FROM = 2**13  # rows; fewer are taken by the caller's own library, on one thread
 JOINED_BELOW = 1 * MIB  # of a column in chunks, which its own library may join to take a few rows
 TAKE_SLICE = 2**17  # the fewest that one thread takes of a column, with no libargsortd
 
+FIRST_CONTACT = 2.0  # an address that has never answered is likelier wrong than restarting
 PROBE_TIMEOUT = 2.0  # for the default address to say what it is
 PROBE_SECONDS = 10.0  # before it is asked again, if nothing listened there

@@ -51,6 +51,9 @@ class DaemonBackend:
     def run_columns(self, job: Job, columns: dict[str, Column]) -> Answer:
         return tables.run(self.send, job, columns)
 
+    def sort_frame(self, job: Job, frame: Any) -> None:
+        """Only the keys are worth sending."""
+
     def take(self, job: Job, columns: Sequence[Any], positions: Positions) -> list[Any]:
         """By the library if there is one, which leaves the GPU to the daemon."""
         library = usable_library()

@@ -27,13 +27,27 @@ def sole(key: Key) -> Keys:
     return Keys([(SOLE_KEY, key)], [])
 
 
-def keys_of_table(job: Job, names: Any, key_of: Callable[[Hashable, int | None], Key]) -> Keys:
+def keys_of(
+    by: list[Hashable], group: list[Hashable], key_of: Callable[[Hashable, int | None], Key]
+) -> Keys:
     """`key_of` takes a label, and its number in `by` or None for a group."""
-    by, group = job.labels(names)
     return Keys(
         [(label, key_of(label, number)) for number, label in enumerate(by)],
         [(label, key_of(label, None)) for label in group],
     )
+
+
+def keys_of_table(job: Job, names: Any, key_of: Callable[[Hashable, int | None], Key]) -> Keys:
+    return keys_of(*job.labels(names), key_of)
+
+
+def sort_whole(job: Job, frame: Any, names: list[str], is_key: Callable[[int], bool]) -> Any:
+    """A small table of pyarrow's or Polars' goes to the back end as it is, if each key's column
+    `is_key` as it is. Its columns then share one allocation's life. Otherwise None."""
+    by, group = job.labels(names)
+    if "\0" in "".join(names) or not all(is_key(names.index(str(each))) for each in by + group):
+        return None
+    return job.backend.sort_frame(job.with_options(by=by, group=group), frame)
 
 
 def first_value(values: Any) -> Any:
@@ -144,7 +158,9 @@ def run_on_ranks(job: Job, keys: Keys) -> Answer:
         if not any(map(holds_text, key.columns)):
             own.pop("collate", None)
         options = own | {"ties": "dense", "engine": job.options.get("engine")}
-        ranks = run_columns(replace(job, operation=RANK, options=options), Keys([(label, key)], []))
+        ranks = run_columns(
+            replace(job, operation=RANK, options=options, cargo=()), Keys([(label, key)], [])
+        )
         ranked.append((label, Key([ranks.values])))
     return run_columns(replace(job, options=shared), keys._replace(by=ranked))
 
@@ -156,7 +172,7 @@ def run_columns(job: Job, keys: Keys) -> Answer:
         return run_measure(job, keys, measure())
     named, columns = lay_out(job, keys)
     first, *others = columns.values()
-    if others or (array := as_plain_array(job, first)) is None:
+    if others or job.cargo or (array := as_plain_array(job, first)) is None:
         return job.backend.run_columns(named, columns)
     return job.backend.run_array(picking_exactly(job, array), array)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._common import tuning
 from .._common.copying import copy_into
+from .._common.errors import RequestError
 from .._common.job import (
     BFLOAT16_BITS,
     INDEX,
@@ -22,11 +23,19 @@ from .._common.job import (
     integers_in,
 )
 from .._common.operations import EACH, PAGE, SORT, SUMMARY
-from . import lists
 from .library import Held, Library, address_of, load_library, text_of
-from .parts import Buffers, Exported, Part, bits_of, described, keys_worth, part_of_numbers
-from .structs import Array
-from .take import take
+from .parts import (
+    CHUNKED_SIZE,
+    Buffers,
+    Exported,
+    Part,
+    bits_of,
+    described,
+    keys_worth,
+    part_of_numbers,
+)
+from .structs import Array, Chunked
+from .take import Take, take
 
 URL = "local:"
 NAMES = {dtype: name.encode() for dtype, name in PLAIN_NAMES.items()}
@@ -72,7 +81,9 @@ def part_of(name: str, column: Column, dtype: str | None) -> Part:
         )
     if not isinstance(column, list):
         return Exported(column)
-    buffers = lists.typed(name, column, dtype)
+    from .lists import typed
+
+    buffers = typed(name, column, dtype)
     is_valid = [each is not None for each in column] if None in column else None
     if len(buffers) == 1:
         return part_of_numbers(buffers[0], is_valid)
@@ -137,16 +148,44 @@ class LocalBackend:
                     for name, dtype in pairs
                 ]
             )
-        held, table = Held(self.library), described(parts, list(map(text_of, columns)))
-        of_lists = len(parts) == 1 and parts[0].schema.format.startswith(b"+")
-        keys = max(tuning.KEYS_A_CELL * len(parts) * len(columns[by[0]]), keys_worth(parts))
-        self.run(self.library.c.run_table, job, keys, None, table, len(parts), byref(held.pointer))
+        library, length, first = self.library, len(columns[by[0]]), parts[0]
+        table = described(parts, map(text_of, columns)), len(parts)
+        of_lists = (
+            len(parts) == 1
+            and isinstance(first, Exported)
+            and first.ask_schema(lambda schema: schema.format.startswith(b"+"))
+        )
+        keys = max(tuning.KEYS_A_CELL * len(parts) * length, keys_worth(parts))
+        keeps_all = job.operation.shape is PAGE and not job.options.keys() & {"limit", "offset"}
+        work = Take(library, () if of_lists else job.cargo, length if keeps_all else None)
+        held = work.held
+        if work.parts:
+            keys = max(keys, len(work.parts) * length, keys_worth(work.parts))
+            self.run(
+                library.c.run_and_take, job, keys, None, *table, *work.table(), byref(held.pointer)
+            )
+        else:
+            self.run(library.c.run_table, job, keys, None, *table, byref(held.pointer))
         answer = answer_of(job, held)
+        answer.taken = work.taken() if work.parts else None
         if job.operation.shape is not SUMMARY:
             answer.lengths = lengths_of(held) if of_lists else None
         elif not (of_lists or job.has_indices):
             answer.values = answer.values.ravel()
         return answer
+
+    def sort_frame(self, job: Job, frame: Any) -> Any:
+        part = Exported(frame)
+        table = byref(Chunked(CHUNKED_SIZE, None, None, 0, None, None, part.address))
+        try:
+            self.run(
+                self.library.c.run_and_take, job, keys_worth([part]), None, None, 0, table, 1, None
+            )
+        except RequestError as cause:
+            if cause.code == "unsupported_format":
+                return None
+            raise
+        return part.taken()
 
     def take(self, job: Job, columns: Sequence[Any], positions: Positions) -> list[Any]:
         return take(self.library, columns, positions, job.word("engine") or "auto")

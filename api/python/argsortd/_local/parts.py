@@ -2,10 +2,9 @@
 columns again. Nothing here needs pyarrow."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from ctypes import addressof, c_void_p, sizeof
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,6 @@ from .._common.arrow_c import (
     Getter,
     Releaser,
     capsule_address,
-    new_capsule,
 )
 from .._common.errors import DataError
 from .._common.libraries import is_instance, require
@@ -31,7 +29,7 @@ FORMATS = {
 }
 OLDEST = {"pyarrow": (16, 0), "polars": (1, 34)}
 NEVER_CALLED = 1  # a release callback must be set, and the library calls none that it is given
-CAPSULE_NAMES = (b"arrow_schema", b"arrow_array")  # a capsule keeps only a pointer to its name
+CHUNKED_SIZE = sizeof(Chunked)
 
 
 def release(struct: Any) -> None:
@@ -39,23 +37,19 @@ def release(struct: Any) -> None:
         Releaser(struct.release)(addressof(struct))
 
 
-class Part:
-    """One column, whose memory it keeps."""
+class Part(Protocol):
+    """A column or a table, whose memory it keeps."""
 
-    schema: ArrowSchema
-    chunks: Any
-    count = 1
-    nbytes: int
-    output: int | None = None
+    @property
+    def nbytes(self) -> int: ...
 
-    def describe(self, name: bytes) -> Chunked:
-        return Chunked(
-            sizeof(Chunked), addressof(self.schema), self.chunks, self.count, name, self.output
-        )
+    def describe(self, name: bytes | None) -> Chunked: ...
 
 
-class Buffers(Part):
+class Buffers:
     """Contiguous numpy arrays, of which the first may be None, for no nulls."""
+
+    output: int | None = None
 
     def __init__(self, arrow_format: bytes, length: int, buffers: Sequence[NDArray[Any] | None]):
         self.buffers = buffers
@@ -66,6 +60,9 @@ class Buffers(Part):
         self.schema = ArrowSchema(arrow_format, release=NEVER_CALLED)
         array = ArrowArray(length, -1, 0, len(buffers), 0, self.addresses, release=NEVER_CALLED)
         self.chunks = ctypes.pointer(array)
+
+    def describe(self, name: bytes | None) -> Chunked:
+        return Chunked(CHUNKED_SIZE, addressof(self.schema), self.chunks, 1, name, self.output)
 
 
 def bits_of(flags: Any) -> NDArray[Any]:
@@ -85,64 +82,60 @@ def part_of_numbers(numbers: NDArray[Any], is_valid: Any = None) -> Part:
     return Buffers(FORMATS[values.dtype], len(values), buffers)
 
 
-class Exported(Part):
-    """A column of pyarrow's or of Polars'."""
+class Exported:
+    """A column or a table of pyarrow's or of Polars', as a stream, which serves for one call. If
+    that takes its rows, it has become a stream of those."""
 
-    def __init__(self, column: Any):
-        self.schema, self.count = ArrowSchema(), 0
-        if is_instance(column, "pyarrow", "Array"):
+    def __init__(self, data: Any):
+        self.is_pyarrow = hasattr(data, "get_total_buffer_size")
+        if is_instance(data, "pyarrow", "Array"):
             import pyarrow as pa
 
-            column = pa.chunked_array([column])
-        if not hasattr(column, "__arrow_c_stream__"):
-            library = "polars" if is_instance(column, "polars", "Series") else "pyarrow"
+            data = pa.chunked_array([data])
+        if not hasattr(data, "__arrow_c_stream__"):
+            library = "pyarrow" if self.is_pyarrow else "polars"
             require(library, OLDEST[library], "sorting Arrow columns in this process")
-        self.column, self.capsule = column, column.__arrow_c_stream__(None)
-        self.stream = ArrowArrayStream.from_address(
-            capsule_address(self.capsule, b"arrow_array_stream")
-        )
-        self.fetch(self.stream.get_schema, self.schema)
-        if hasattr(column, "num_chunks"):
-            most, self.nbytes = column.num_chunks, column.get_total_buffer_size()
-        else:
-            most, self.nbytes = column.n_chunks(), column.estimated_size()
-        self.chunks = (ArrowArray * most)()
-        for chunk in self.chunks:
-            if not self.fetch(self.stream.get_next, chunk):
-                break
-            self.count += 1
+        self.data, self.capsule = data, data.__arrow_c_stream__(None)
+        self.address = capsule_address(self.capsule, b"arrow_array_stream")
+        self.nbytes = data.get_total_buffer_size() if self.is_pyarrow else data.estimated_size()
 
-    def fetch(self, getter_address: int, into: Any) -> bool:
-        if Getter(getter_address)(addressof(self.stream), addressof(into)):
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self.capsule
+
+    def describe(self, name: bytes | None) -> Chunked:
+        """Polars' own sort shares strings. pyarrow's may lie in a file that is about to change."""
+        return Chunked(CHUNKED_SIZE, None, None, 0, name, None, self.address, not self.is_pyarrow)
+
+    def ask_schema(self, question: Callable[[ArrowSchema], bool]) -> bool:
+        schema, stream = ArrowSchema(), ArrowArrayStream.from_address(self.address)
+        if Getter(stream.get_schema)(self.address, addressof(schema)):
             raise DataError("a column could not be exported as Arrow")
-        return bool(into.release)
+        try:
+            return question(schema)
+        finally:
+            release(schema)
 
-    def column_of(self, chunks: list[ArrowArray]) -> Any:
-        """Of its own library and type. The chunks are moved."""
-        if is_instance(self.column, "polars", "Series"):
+    def chunks(self, importer: Callable[[int, Any], Any], kind: Any) -> list[Any]:
+        """For pyarrow, which would lose an extension type that it read from a schema."""
+        fetch, chunks = Getter(ArrowArrayStream.from_address(self.address).get_next), []
+        chunk = ArrowArray()
+        while not fetch(self.address, addressof(chunk)) and chunk.release:
+            chunks.append(importer(addressof(chunk), kind))
+        return chunks
+
+    def taken(self) -> Any:
+        """Of its own library and type."""
+        data = self.data
+        if not self.is_pyarrow:
             import polars as pl
 
-            return pl.concat(map(self.series_of, chunks), rechunk=False).alias(self.column.name)
+            return pl.Series(data.name, self) if isinstance(data, pl.Series) else pl.DataFrame(self)
         import pyarrow as pa
 
-        kind = self.column.type
-        return pa.chunked_array(
-            [pa.Array._import_from_c(addressof(each), kind) for each in chunks], kind
-        )
-
-    def series_of(self, chunk: ArrowArray) -> Any:
-        import polars as pl
-
-        release(self.schema)  # whoever reads one may move it
-        self.fetch(self.stream.get_schema, self.schema)
-        pairs = zip((self.schema, chunk), CAPSULE_NAMES, strict=True)
-        capsules = tuple(new_capsule(addressof(each), name, None) for each, name in pairs)
-        return pl.Series(SimpleNamespace(__arrow_c_array__=lambda *_, **__: capsules))
-
-    def __del__(self) -> None:
-        release(self.schema)
-        for number in range(self.count):
-            release(self.chunks[number])
+        if isinstance(data, pa.Table):
+            schema = data.schema
+            return pa.Table.from_batches(self.chunks(pa.RecordBatch._import_from_c, schema), schema)
+        return pa.chunked_array(self.chunks(pa.Array._import_from_c, data.type), data.type)
 
 
 def keys_worth(parts: Sequence[Part]) -> int:
@@ -150,5 +143,6 @@ def keys_worth(parts: Sequence[Part]) -> int:
     return sum(part.nbytes for part in parts) // tuning.BYTES_A_KEY
 
 
-def described(parts: Sequence[Part], names: Sequence[bytes]) -> Any:
-    return (Chunked * len(parts))(*map(Part.describe, parts, names))
+def described(parts: Sequence[Part], names: Iterable[bytes | None]) -> Any:
+    pairs = zip(parts, names, strict=True)
+    return (Chunked * len(parts))(*[part.describe(name) for part, name in pairs])

@@ -3,6 +3,7 @@
 from ctypes import (
     POINTER,
     Structure,
+    c_bool,
     c_char,
     c_char_p,
     c_size_t,
@@ -55,7 +56,8 @@ class Chunked(Structure):
         ("chunks", POINTER(ArrowArray)),
         ("chunk_count", c_size_t),
         ("name", c_char_p),
-        ("output", c_void_p),
+        *fields(c_void_p, "output stream"),
+        ("shares_strings", c_bool),
     )
 
 

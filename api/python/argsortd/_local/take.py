@@ -2,59 +2,50 @@
 
 from collections.abc import Callable, Sequence
 from ctypes import addressof, byref
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._common.errors import DataError
-from .._common.job import Positions, is_plain_to_move
+from .._common.job import Positions, is_plain_polars, is_plain_to_move
 from .._common.libraries import is_instance
 from .library import Held, Library, address_of
 from .parts import Buffers, Exported, Part, described, keys_worth
 
-PLAIN_IN_POLARS = {
-    *(f"{family}{bits}" for family in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)),
-    *("Decimal", "Date", "Time", "Datetime", "Duration", "String", "Binary", "Boolean"),
-}
-
-
-def is_plain_polars(dtype: Any) -> bool:
-    """Whether it is known to come back from Arrow as it went."""
-    name = type(dtype).__name__
-    if name == "Struct":
-        return bool(dtype.fields) and all(is_plain_polars(each.dtype) for each in dtype.fields)
-    return is_plain_polars(dtype.inner) if name in ("List", "Array") else name in PLAIN_IN_POLARS
-
 
 class Take:
-    """Each column's result is given by a function, once the library has run."""
+    """Each column's result is given by a function, once the library has run. `count` is that of the
+    rows, or None if only the library will know."""
 
-    def __init__(self, library: Library, count: int):
+    def __init__(self, library: Library, columns: Sequence[Any], count: int | None):
         self.library, self.count, self.held = library, count, Held(library)
         self.parts: list[Part] = []
+        self.results = list(map(self.add, columns))
 
     def add_numbers(self, array: NDArray[Any]) -> Callable[[], Any]:
-        result = self.library.empty((*array.shape[:-1], self.count), array.dtype)
-        for row, output in zip(np.atleast_2d(array), np.atleast_2d(result), strict=True):
-            self.parts.append(part := Buffers(b"w:%d" % row.itemsize, len(row), [None, row]))
+        first, rows = len(self.parts), array.shape[:-1]
+        parts = [
+            Buffers(b"w:%d" % row.itemsize, len(row), [None, row]) for row in np.atleast_2d(array)
+        ]
+        self.parts += parts
+        if self.count is None:
+            return partial(stacked, self.held, range(first, len(self.parts)), array)
+        result = self.library.empty((*rows, self.count), array.dtype)
+        for part, output in zip(parts, np.atleast_2d(result), strict=True):
             part.output = address_of(output)
         return lambda: result
 
     def add_exported(self, column: Any) -> Callable[[], Any] | None:
         try:
-            part, number = Exported(column), len(self.parts)
+            part = Exported(column)
+            if not part.ask_schema(lambda schema: self.library.c.can_take(addressof(schema))):
+                return None
         except DataError:
             return None
-        if not self.library.c.can_take(addressof(part.schema)):
-            return None
         self.parts.append(part)
-
-        def result() -> Any:
-            taken = self.held.result.parts[number]
-            return part.column_of(taken.chunks[: taken.chunk_count])
-
-        return result
+        return part.taken
 
     def add(self, column: Any) -> Callable[[], Any] | None:
         if is_plain_to_move(column):
@@ -64,13 +55,25 @@ class Take:
             return self.add_exported(column) if is_plain_polars(column.dtype) else None
         return self.add_exported(column) if is_instance(column, "pyarrow", "ChunkedArray") else None
 
+    def table(self) -> tuple[Any, int]:
+        count = len(self.parts)
+        return described(self.parts, [b"%d" % number for number in range(count)]), count
+
+    def taken(self) -> list[Any]:
+        return [result() if result else None for result in self.results]
+
+
+def stacked(held: Held, parts: range, like: NDArray[Any]) -> NDArray[Any]:
+    """A copy of the library's own arrays of numbers."""
+    chunks = [held.result.parts[number].chunks[0] for number in parts]
+    rows = [held.view(each.buffers[1], each.length * like.itemsize, np.uint8) for each in chunks]
+    return np.stack(rows).view(like.dtype).reshape(*like.shape[:-1], chunks[0].length)
+
 
 def take(library: Library, columns: Sequence[Any], positions: Positions, engine: str) -> list[Any]:
-    work = Take(library, len(positions))
-    results = list(map(work.add, columns))
-    if count := len(work.parts):
-        table = described(work.parts, [b"%d" % number for number in range(count)])
+    work = Take(library, columns, len(positions))
+    if work.parts:
         rows = address_of(positions), len(positions), byref(work.held.pointer)
-        keys = max(count * len(positions), keys_worth(work.parts))
-        library.run(library.c.take, "take", (("engine", engine),), keys, None, table, count, *rows)
-    return [result() if result else None for result in results]
+        keys = max(len(work.parts) * len(positions), keys_worth(work.parts))
+        library.run(library.c.take, "take", (("engine", engine),), keys, None, *work.table(), *rows)
+    return work.taken()

@@ -15,7 +15,7 @@ from urllib.parse import quote, urlsplit
 
 from numpy.typing import NDArray
 
-from ..._common import cancelling
+from ..._common import cancelling, tuning
 from ..._common.copying import Bytes
 from ..._common.errors import Error, RequestError, Unavailable
 from .connection import Connection, Reply
@@ -26,7 +26,6 @@ Outcome = TypeVar("Outcome", bound=Reply | None)
 
 RETRIED_STATUSES = (502, 503, 504)  # the first and last are a proxy's, for a daemon that died
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 2.0
-FIRST_CONTACT = 2.0  # an address that has never answered is likelier wrong than restarting
 
 
 def close_all(connections: list[Connection]) -> None:
@@ -172,7 +171,7 @@ class Transport:
 
             wait = pause * random.uniform(0.5, 1) + (int(asked) if asked.isdecimal() else 0)
             then = time.monotonic() + wait
-            hopeless = not self.has_answered and then - start > FIRST_CONTACT
+            hopeless = not self.has_answered and then - start > tuning.FIRST_CONTACT
             if isinstance(error, RequestError) or then >= deadline.end or hopeless:
                 raise error
             del error  # its traceback would keep the attempt's memory until a collection

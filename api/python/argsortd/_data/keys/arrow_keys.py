@@ -13,7 +13,6 @@ from ..._common.libraries import is_instance
 from ..arrow_import import imported
 from ..take.arrow import take
 from .key import Key, Measure
-from .numbers import decimals_of
 
 
 def with_one_dictionary(column: Any) -> Any:
@@ -38,6 +37,8 @@ def without_runs(chunk: Any) -> Any:
 
 def restore_arrow(kind: Any, found: Any) -> Any:
     if pa.types.is_decimal(kind):
+        from .numbers import decimals_of
+
         return pa.array(decimals_of(found, kind.scale), kind)
     ticks = np.ma.filled(found, 0).astype(f"i{kind.bit_width // 8}")
     return pa.array(ticks, mask=np.ma.getmaskarray(found)).view(kind)

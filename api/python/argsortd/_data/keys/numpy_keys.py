@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from ..._common.errors import DataError
 from .key import Key, levels_of
-from .times import measure_of_numpy
-from .values import key_of_values
 
 LONG_DOUBLE_FLOATS = 3  # the float64s that hold the longest mantissa, of 113 bits
 EXPONENT_BIAS = 2**15
@@ -43,8 +41,14 @@ def key_of_array(array: NDArray[Any], has_dtype: bool = False) -> Key:
     if array.ndim != 1:
         raise DataError(f"a key has one value for each row, but this has the shape {array.shape}")
     if dtype.kind in "OSTU":
+        from .values import key_of_values
+
         return key_of_values(array.tolist(), has_dtype)
-    measure = partial(measure_of_numpy, array) if dtype.kind in "mM" else None
+    measure = None
+    if dtype.kind in "mM":
+        from .times import measure_of_numpy
+
+        measure = partial(measure_of_numpy, array)
     if isinstance(array, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(array)
         key = key_of_array(array.data)

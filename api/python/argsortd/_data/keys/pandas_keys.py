@@ -11,8 +11,6 @@ from ..._common.job import Job
 from ..._common.libraries import has_pyarrow, require
 from .key import Key, Measure, levels_of
 from .numpy_keys import key_of_array
-from .times import measure_of_numpy
-from .values import key_of_values
 
 require("pandas", (2, 1), "sorting pandas' data")
 
@@ -24,6 +22,8 @@ def key_of_objects(objects: Any, has_dtype: bool) -> Key:
         import pyarrow as pa
 
         return Key([pa.array(objects, from_pandas=True)])
+    from .values import key_of_values
+
     values = objects.copy()
     values[pd.isna(objects)] = None
     return key_of_values(values.tolist(), has_dtype)
@@ -39,6 +39,8 @@ def key_of_stand_ins(values: Any, is_gap: Any) -> Key:
 
 def measure_of_pandas(array: Any) -> Measure:
     """Of datetimes or timedeltas."""
+    from .times import measure_of_numpy
+
     zone = getattr(array, "tz", None)
     column, restore, _ = measure_of_numpy(np.asarray(array.tz_convert(None) if zone else array))
 

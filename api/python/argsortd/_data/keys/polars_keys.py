@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from .key import Key, Measure
-from .numbers import decimals_of
-from .values import key_of_values
 
 WIDE_INTEGERS = ("Int128", "UInt128")  # which Arrow lacks
 
@@ -22,6 +20,8 @@ def series_of(numbers: Any) -> pl.Series:
 
 def restore_polars(dtype: Any, found: Any) -> pl.Series:
     if dtype.is_decimal():
+        from .numbers import decimals_of
+
         return pl.Series(decimals_of(found, dtype.scale), dtype=dtype)
     return series_of(found).cast(dtype)
 
@@ -32,6 +32,8 @@ def key_of_polars(column: pl.Series) -> Key:
         high = (column // word).cast(pl.Int64 if column.dtype.is_signed_integer() else pl.UInt64)
         return Key([high, (column % word).cast(pl.UInt64)], stand_in=True)
     if column.dtype == pl.Object:  # which Polars exports as addresses
+        from .values import key_of_values
+
         key = key_of_values(column.to_list())
         return replace(key, columns=[pl.Series(each) for each in key.columns], measure=None)
     values = getattr(column.dtype, "inner", column.dtype)

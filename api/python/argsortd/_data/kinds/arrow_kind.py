@@ -1,23 +1,24 @@
 """pyarrow's columns and tables, and whatever else exports Arrow, which gets pyarrow's back."""
 
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..._common import tuning
 from ..._common.errors import DataError
 from ..._common.job import INDEX, Answer, Job
 from ..._common.libraries import is_instance
 from ..arrow_import import TABLES, imported
-from ..columns import by_row, keys_of_table, run_columns, sole
+from ..columns import by_row, keys_of_table, run_columns, sole, sort_whole
 from ..keys.arrow_keys import key_of_arrow
 from ..keys.key import Key
 from ..labels import with_labels_as_column, without_range_index
 from ..take.arrow import take
-from ..take.frames import take_pyarrow
+from ..take.frames import Pieces, is_flat, pieces_of_pyarrow, pieces_to_move, take_pyarrow
 from .kind import LISTS_IN_TABLE, Kind
 
 # DuckDB exports these in forms that do not keep its order.
@@ -45,6 +46,8 @@ def lists_of(items: Any, lengths: NDArray[Any], like: Any) -> Any:
 
 
 def take_within_lists(lists: Any, indices: NDArray[Any], kept: NDArray[Any]) -> Any:
+    import pyarrow.compute as pc
+
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     starts = np.cumsum(lengths, dtype=np.int64) - lengths
     items = take(pc.list_flatten(lists), indices + np.repeat(starts, kept))
@@ -77,15 +80,30 @@ class Arrow(Kind):
     def like_data(self, array: Any) -> Any:
         return pa.chunked_array([array]) if isinstance(self.data, pa.ChunkedArray) else array
 
+    @cached_property
+    def rows(self) -> Any:
+        """What is taken."""
+        return with_labels_as_column(self.data) if isinstance(self.data, TABLES) else self.data
+
+    def pieces(self) -> Pieces | None:
+        return pieces_to_move(self.rows, self.job, pieces_of_pyarrow)
+
+    def sort(self) -> Any:
+        data, taken = self.data, None
+        if (
+            isinstance(data, pa.Table)
+            and not self.duckdb_types
+            and 0 < data.get_total_buffer_size() < tuning.WHOLE_BELOW
+            and self.rows is data
+        ):
+            schema = data.schema
+            taken = sort_whole(self.job, data, schema.names, lambda at: is_flat(schema.field(at)))
+        return super().sort() if taken is None else taken
+
     def take(self, answer: Answer) -> Any:
-        is_table = isinstance(self.data, TABLES)
         if answer.lengths is None:
-            return take_pyarrow(
-                with_labels_as_column(self.data) if is_table else self.data,
-                answer.indices,
-                self.job,
-            )
-        if is_table:
+            return take_pyarrow(self.rows, answer.indices, self.job)
+        if isinstance(self.data, TABLES):
             raise DataError(LISTS_IN_TABLE)
         return self.like_data(take_within_lists(self.data, answer.indices, answer.lengths))
 

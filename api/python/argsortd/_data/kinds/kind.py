@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..._common.errors import DataError
 from ..._common.job import INDEX, SIGNED, Answer, Job
 from ..._common.operations import GIVEN
+from ..take.frames import Pieces
 
 LISTS_IN_TABLE = "a table cannot be sorted by a column of lists; pass that column alone"
 
@@ -47,8 +48,22 @@ class Kind(ABC):
         """How many rows there are to take."""
         return len(self.data)
 
+    def pieces(self) -> Pieces | None:
+        """If it is made of columns, and they are worth a back end's moving."""
+        return None
+
+    def run_and_take(self) -> tuple[Any, Answer]:
+        """The data at the answer's indices, and the answer; in one call, if the back end can."""
+        job = self.job
+        pieces = self.pieces() if job.backend.is_local else None
+        job.cargo = pieces.columns if pieces else ()
+        answer = self.run()
+        if pieces and answer.taken:
+            return pieces.take(answer.indices, job, answer.taken), answer
+        return self.take(answer), answer
+
     def sort(self) -> Any:
-        return self.take(self.run())
+        return self.run_and_take()[0]
 
     def indices(self, answer: Answer) -> Any:
         return self.wrap(self.job.in_index_dtype(answer.indices, INDEX), answer)

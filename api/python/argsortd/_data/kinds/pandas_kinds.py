@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -11,16 +12,16 @@ from numpy.typing import NDArray
 
 from ..._common.errors import DataError
 from ..._common.job import Answer, Job, listed
-from ..columns import by_row, keys_of_table, run_columns, sole
-from ..keys.key import Key
+from ..columns import by_row, keys_of, run_columns, sole
 from ..keys.pandas_keys import key_in_job
-from ..take.frames import take_pandas
-from .builtin import Rows, first_present
+from ..take.frames import Pieces, pieces_of_pandas, pieces_to_move, take_pandas
 from .kind import LISTS_IN_TABLE, Kind
 
 
 def with_one_kind_of_gap(job: Job) -> Job:
     """pandas does not tell NaN from null, so either option places both."""
+    if "nan" not in job.options and "nulls" not in job.options:
+        return job
     nan, nulls = (listed(job.options.get(name, "last")) for name in ("nan", "nulls"))
     if job.operation.measures or not nan or not nulls:
         return job
@@ -30,7 +31,11 @@ def with_one_kind_of_gap(job: Job) -> Job:
 
 
 def holds_lists(column: Any) -> bool:
-    return column.dtype == object and isinstance(first_present(column), (list, np.ndarray))
+    if column.dtype != object:
+        return False
+    from .builtin import first_present
+
+    return isinstance(first_present(column), (list, np.ndarray))
 
 
 class Column(Kind):
@@ -39,8 +44,10 @@ class Column(Kind):
     def __init__(self, job: Job, data: Any):
         super().__init__(with_one_kind_of_gap(job), data)
 
-    def rows(self, column: Any) -> Rows:
-        return Rows(replace(self.job, by=None), column.tolist())
+    def rows(self, column: Any) -> Kind:
+        from .builtin import Rows
+
+        return Rows(replace(self.job, by=None, cargo=()), column.tolist())
 
     def run(self) -> Answer:
         self.job.refuse_columns()
@@ -57,6 +64,9 @@ class Column(Kind):
             return values
         name = data.name if isinstance(data, pd.Series) else None
         return pd.Series(values, data.index if is_aligned else None, name=name, copy=False)
+
+    def pieces(self) -> Pieces | None:
+        return pieces_to_move(self.data, self.job, partial(pieces_of_pandas, job=self.job))
 
     def take(self, answer: Answer) -> Any:
         if answer.lengths is None:
@@ -105,14 +115,15 @@ class Frame(Column):
         by, _ = self.job.labels(self.names())
         return self.column(by[0])
 
-    def key(self, label: Hashable, number: int | None) -> Key:
-        return key_in_job(self.job, self.column(label), number)
-
     def run(self) -> Answer:
-        by, group = self.job.labels(self.names())
-        if len(by) == 1 and not group and holds_lists(column := self.column(by[0])):
-            return self.rows(column).run()
-        return run_columns(self.job, keys_of_table(self.job, self.names(), self.key))
+        job = self.job
+        by, group = job.labels(self.names())
+        columns = {label: self.column(label) for label in (*by, *group)}
+        if len(by) == 1 and not group and holds_lists(columns[by[0]]):
+            return self.rows(columns[by[0]]).run()
+        return run_columns(
+            job, keys_of(by, group, lambda label, number: key_in_job(job, columns[label], number))
+        )
 
     def take(self, answer: Answer) -> Any:
         if answer.lengths is not None:

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ..._common import tuning
 from ..._common.errors import DataError
-from ..._common.job import INDEX, Answer, listed
+from ..._common.job import INDEX, Answer, is_plain_polars, listed
 from ..._common.operations import GIVEN
-from ..columns import by_row, keys_of_table, run_columns, sole
+from ..columns import by_row, keys_of_table, run_columns, sole, sort_whole
 from ..keys.polars_keys import key_of_polars, series_of
-from ..take.frames import take_polars
+from ..take.frames import Pieces, pieces_of_polars, pieces_to_move, take_polars
 from .kind import LISTS_IN_TABLE, Kind
 
 
@@ -48,7 +49,7 @@ class Polars(Kind):
         ):
             return taken
         is_frame = isinstance(taken, pl.DataFrame)
-        key = taken[job.labels(taken.columns)[0][0]] if is_frame else taken
+        key = taken.get_column(job.labels(taken.columns)[0][0]) if is_frame else taken
         dtype, descending = key.dtype, job.word("order") in ("desc", "descending")
         if not (
             dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.Binary, pl.Boolean)
@@ -57,7 +58,27 @@ class Polars(Kind):
         if dtype.is_float() and descending != (job.word("nan") == "first") and key.is_nan().any():
             return taken
         key = key.set_sorted(descending=descending)
-        return taken.with_columns(key) if is_frame else key
+        return taken.replace_column(taken.get_column_index(key.name), key) if is_frame else key
+
+    def pieces(self) -> Pieces | None:
+        return pieces_to_move(self.data, self.job, pieces_of_polars)
+
+    def sort(self) -> Any:
+        """Polars would join a frame's chunks to export it, and in the caller's own frame."""
+        data = self.data
+        if not (
+            isinstance(data, pl.DataFrame)
+            and 0 < data.estimated_size() < tuning.WHOLE_BELOW
+            and all(map(is_plain_polars, dtypes := data.dtypes))
+            and max(data.n_chunks("all")) == 1
+        ):
+            return super().sort()
+        taken = sort_whole(self.job, data, data.columns, lambda at: not dtypes[at].is_nested())
+        return super().sort() if taken is None else self.with_sorted_flag(taken)
+
+    def run_and_take(self) -> tuple[Any, Answer]:
+        taken, answer = super().run_and_take()
+        return self.with_sorted_flag(taken) if answer.taken else taken, answer
 
     def take(self, answer: Answer) -> Any:
         data = self.data

@@ -89,11 +89,13 @@ class Work:
             threads.map(lambda task: task(), tasks, min(cores(), len(tasks)))
 
 
-def take_columns(columns: Sequence[Any], positions: Positions, job: Job) -> list[Any]:
+def take_columns(
+    columns: Sequence[Any], positions: Positions, job: Job, taken: list[Any] | None = None
+) -> list[Any]:
     """Each is a numpy array, a pyarrow ChunkedArray, a Polars Series, or a function that takes
-    positions. Those are all within the columns."""
+    positions. Those are all within the columns. `taken` is what the back end has moved already."""
     positions = np.ascontiguousarray(positions)
-    taken = job.backend.take(job, columns, positions)
+    taken = taken or job.backend.take(job, columns, positions)
     if not (left := [number for number, each in enumerate(taken) if each is None]):
         return taken
     work = Work(positions, job)

@@ -1,54 +1,97 @@
 """Whole tables and columns of pyarrow, Polars and pandas, as their own libraries take them."""
 
 from collections.abc import Callable
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._common import tuning
 from ..._common.copying import copy_into
-from ..._common.job import Job, Positions
+from ..._common.job import SIGNED, Job, Positions
 from ..._common.libraries import is_instance
 from .columns import take_columns
 
 
-def is_worth_threads(data: Any, positions: Positions) -> bool:
-    return len(positions) >= tuning.TAKE_FROM and 0 not in getattr(data, "shape", ())
+class Pieces(NamedTuple):
+    """Columns, and what makes the whole again of their rows at some positions."""
+
+    columns: list[Any]
+    rebuild: Callable[[list[Any], Positions], Any]
+
+    def take(self, positions: Positions, job: Job, taken: list[Any] | None = None) -> Any:
+        return self.rebuild(take_columns(self.columns, positions, job, taken), positions)
 
 
-def take_pyarrow(data: Any, positions: Positions, job: Job) -> Any:
+def is_worth_threads(data: Any, count: int) -> bool:
+    return count >= tuning.TAKE_FROM and 0 not in getattr(data, "shape", ())
+
+
+def is_flat(column: Any) -> bool:
+    """Whether the library can take a few of its rows without reading all the rest."""
+    if is_instance(column, "polars", "Series"):
+        return not column.dtype.is_nested()
+    kind = getattr(column, "type", None)
+    return not (
+        hasattr(kind, "storage_type")
+        or hasattr(kind, "value_type")
+        or getattr(kind, "num_fields", 0)
+    )
+
+
+def pieces_to_move(data: Any, job: Job, dismantle: Callable[[Any], Pieces]) -> Pieces | None:
+    if not is_worth_threads(data, len(data)):
+        return None
+    pieces = dismantle(data)
+    is_worth = is_worth_threads(data, job.kept(len(data))) or all(map(is_flat, pieces.columns))
+    return pieces if is_worth else None
+
+
+def pieces_of_pyarrow(data: Any) -> Pieces:
     import pyarrow as pa
-
-    from . import arrow
 
     is_chunked, is_table = isinstance(data, (pa.Table, pa.ChunkedArray)), hasattr(data, "schema")
     columns = data.columns if is_table else [data]
+
+    def rebuild(taken: list[Any], _: Positions) -> Any:
+        if not is_chunked:
+            taken = [
+                each.chunk(0) if each.num_chunks == 1 else pa.concat_arrays(each.chunks)
+                for each in taken
+            ]
+        return type(data).from_arrays(taken, schema=data.schema) if is_table else taken[0]
+
+    return Pieces([each if is_chunked else pa.chunked_array([each]) for each in columns], rebuild)
+
+
+def take_pyarrow(data: Any, positions: Positions, job: Job) -> Any:
+    from . import arrow
+
+    pieces = pieces_of_pyarrow(data)
     # pyarrow joins a column's chunks to take even one row.
-    is_in_pieces = is_chunked and any(
+    is_in_pieces = any(
         each.num_chunks > 1 and each.get_total_buffer_size() >= tuning.JOINED_BELOW
-        for each in columns
+        for each in pieces.columns
     )
-    if not (is_in_pieces and len(positions)) and not is_worth_threads(data, positions):
-        return arrow.take(data, positions)
-    taken = take_columns(
-        [each if is_chunked else pa.chunked_array([each]) for each in columns], positions, job
-    )
-    if not is_chunked:
-        taken = [
-            each.chunk(0) if each.num_chunks == 1 else pa.concat_arrays(each.chunks)
-            for each in taken
-        ]
-    return type(data).from_arrays(taken, schema=data.schema) if is_table else taken[0]
+    if (is_in_pieces and len(positions)) or is_worth_threads(data, len(positions)):
+        return pieces.take(positions, job)
+    return arrow.take(data, positions)
+
+
+def pieces_of_polars(data: Any) -> Pieces:
+    import polars as pl
+
+    if isinstance(data, pl.Series):
+        return Pieces([data], lambda taken, _: taken[0])
+    return Pieces(data.get_columns(), lambda taken, _: pl.DataFrame(taken))
 
 
 def take_polars(data: Any, positions: Positions, job: Job) -> Any:
     import polars as pl
 
-    if not is_worth_threads(data, positions):
-        return data[pl.Series(positions)]
-    if isinstance(data, pl.Series):
-        return take_columns([data], positions, job)[0]
-    return pl.DataFrame(take_columns(data.get_columns(), positions, job))
+    if is_worth_threads(data, len(positions)):
+        return pieces_of_polars(data).take(positions, job)
+    return data[pl.Series(positions)]
 
 
 def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
@@ -70,59 +113,68 @@ def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
     return [array.take], lambda taken: taken
 
 
-def take_pandas_arrays(arrays: list[Any], positions: Positions, job: Job) -> list[Any]:
-    pairs = list(map(dismantled, arrays))
-    taken = iter(take_columns([each for columns, _ in pairs for each in columns], positions, job))
-    return [remake(*(next(taken) for _ in columns)) for columns, remake in pairs]
+def labels_at(index: Any, positions: Positions, job: Job) -> Any:
+    """Of a RangeIndex."""
+    labels = copy_into(job.backend.empty(positions.shape, SIGNED), positions)
+    if (index.start, index.step) != (0, 1):
+        labels *= index.step
+        labels += index.start
+    return labels
 
 
-def take_with_index(
-    arrays: list[Any], index: Any, positions: Positions, job: Job
-) -> tuple[list[Any], Any]:
-    import pandas as pd
-
-    if isinstance(index, pd.RangeIndex):
-        taken, labels = (
-            take_pandas_arrays(arrays, positions, job),
-            copy_into(job.backend.empty(positions.shape, np.dtype(np.int64)), positions),
-        )
-        if (index.start, index.step) != (0, 1):
-            labels *= index.step
-            labels += index.start
-    elif isinstance(index, pd.MultiIndex) or getattr(index, "freq", None) is not None:
-        return take_pandas_arrays(arrays, positions, job), index.take(positions)
-    else:
-        *taken, labels = take_pandas_arrays([*arrays, index._values], positions, job)
-    return taken, pd.Index(
-        labels, dtype=index.dtype, name=index.name, copy=False, tupleize_cols=False
-    )
-
-
-def take_pandas(data: Any, positions: Positions, job: Job) -> Any:
+def pieces_of_pandas(data: Any, job: Job) -> Pieces:
     """A frame is taken block by block, as only then is the result as consolidated as it was."""
     import pandas as pd
 
-    if not is_worth_threads(data, positions):
+    frame: Any = data
+    has_blocks = isinstance(data, (pd.DataFrame, pd.Series))
+    blocks = frame._mgr.blocks if has_blocks else ()
+    index = frame.index if has_blocks else data if isinstance(data, pd.Index) else None
+    is_range = isinstance(index, pd.RangeIndex)
+    takes_itself = isinstance(index, pd.MultiIndex) or getattr(index, "freq", None) is not None
+    arrays = [each.values for each in blocks]
+    if not (is_range or takes_itself):
+        arrays.append(data if index is None else index._values)
+    pairs = list(map(dismantled, arrays))
+
+    def rebuild(taken: list[Any], positions: Positions) -> Any:
+        left = iter(taken)
+        moved = [remake(*islice(left, len(columns))) for columns, remake in pairs]
+        if index is None:
+            return moved[0]
+        if takes_itself:
+            rows = index.take(positions)
+        else:
+            labels = labels_at(index, positions, job) if is_range else moved.pop()
+            rows = pd.Index(labels, index.dtype, copy=False, name=index.name, tupleize_cols=False)
+        if not has_blocks:
+            return rows
+        if frame.ndim == 1:
+            result = frame._constructor(
+                moved[0], rows, dtype=frame.dtype, name=frame.name, copy=False
+            )
+        else:
+            remade = [each.make_block_same_class(moved[i]) for i, each in enumerate(blocks)]
+            manager = type(frame._mgr)(tuple(remade), [frame.columns.view(), rows], False)
+            result = frame._constructor_from_mgr(manager, axes=manager.axes)
+        return result.__finalize__(frame, method="take")
+
+    return Pieces([each for columns, _ in pairs for each in columns], rebuild)
+
+
+def take_pandas(data: Any, positions: Positions, job: Job) -> Any:
+    pieces = pieces_of_pandas(data, job)
+    if not is_worth_threads(data, len(positions)):
         try:
-            return data.take(positions)
+            taken = [take_alone(each, positions) for each in pieces.columns]
+            return pieces.rebuild(taken, positions)
         except Exception as cause:  # pyarrow cannot take views, or beyond 32-bit offsets
             if not is_instance(cause, "pyarrow", "ArrowException"):
                 raise
-    if isinstance(data, pd.Index):
-        return take_with_index([], data, positions, job)[1]
-    if not isinstance(data, (pd.DataFrame, pd.Series)):
-        return take_pandas_arrays([data], positions, job)[0]
-    frame: Any = data
-    blocks = frame._mgr.blocks
-    arrays, index = take_with_index([each.values for each in blocks], frame.index, positions, job)
-    if frame.ndim == 1:
-        result = frame._constructor(
-            arrays[0], index, dtype=frame.dtype, name=frame.name, copy=False
-        )
-    else:
-        moved = tuple(
-            block.make_block_same_class(array) for block, array in zip(blocks, arrays, strict=True)
-        )
-        manager = type(frame._mgr)(moved, [frame.columns.view(), index])
-        result = frame._constructor_from_mgr(manager, axes=manager.axes)
-    return result.__finalize__(frame, method="take")
+    return pieces.take(positions, job)
+
+
+def take_alone(column: Any, positions: Positions) -> Any:
+    if isinstance(column, np.ndarray):
+        return column.take(positions, -1) if column.flags.c_contiguous else column[..., positions]
+    return column(positions) if callable(column) else column.take(positions)
