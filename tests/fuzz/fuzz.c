@@ -153,7 +153,8 @@ static bool perform_and_check(struct exchange *exchange)
     const struct answer *answer = &exchange->job.answer;
     if (answer->nullable || answer->scaled)
         return job_run(&exchange->job);
-    if (!collate_early(&exchange->job))
+    if (!operation_check(exchange->job.operation, &exchange->job.query, &exchange->job.error) ||
+        !collate_early(&exchange->job))
         return false;
     struct expectation expectation = reference_expect(&exchange->job);
     if (!job_run(&exchange->job)) {
