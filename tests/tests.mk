@@ -48,6 +48,7 @@ bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
 	$(RUN_PYTHON) tests/bench/queries.py
 	$(RUN_PYTHON) tests/bench/ordinary.py
 	$(RUN_PYTHON) tests/bench/clusters.py
+	$(RUN_PYTHON) tests/bench/searches.py
 	$(RUN_PYTHON) tests/bench/words.py
 
 drills: test-tools

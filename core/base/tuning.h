@@ -58,6 +58,10 @@ enum {
     TUNE_STRING_MAX_PARTS = 64,
     TUNE_STRING_SKIP_PARTS = 2, // with more than these to go, common prefixes are skipped
 
+    // The tiles that windows slide along.
+    TUNE_WINDOWS_A_TILE = 4,
+    TUNE_WINDOW_TILE = 128, // keys, at least
+
     // Taking rows.
     TUNE_TAKE_AHEAD = 32,      // values that are prefetched; a power of two
     TUNE_TAKE_GRAIN = 1 << 14, // values, unless they are long

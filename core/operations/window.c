@@ -10,8 +10,6 @@
 
 #include <math.h>
 
-enum { TUNE_WINDOW_TILE = 128, TUNE_WINDOWS_A_TILE = 4 };
-
 struct windows {
     const struct query *query;
     struct series series;

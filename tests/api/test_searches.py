@@ -1,4 +1,4 @@
-"""Searches, as-of matches, windows and weights, against plain references. TEST_SEED gives others."""
+"""Searches, as-of matches, windows and weights, against references. TEST_SEED gives other data."""
 
 import os
 from decimal import Decimal
@@ -100,7 +100,8 @@ def test_a_match_is_the_row_that_a_plain_search_finds(daemon, rng, name):
         present = [each for each in keys if not scans.is_missing(each)]
         text = tolerance = None
         if name in WITH_MAGNITUDES and present and rng.random() < 0.5:
-            text = f"{float(min(HUGE, scans.distance(choose(rng, *present), choose(rng, *present)))):.17g}"
+            apart = scans.distance(choose(rng, *present), choose(rng, *present))
+            text = f"{float(min(HUGE, apart)):.17g}"
             tolerance = float(text) if "float" in name else Fraction(text)
         found = ask(daemon, "search", table, **names, **options, tolerance=text)
         right = scans.matches(keys, groups, **options, tolerance=tolerance)

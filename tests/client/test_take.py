@@ -187,6 +187,14 @@ def test_every_layout_is_taken_alike_on_the_device(rng, kind, values):
             assert ON_DEVICE.info()["arrays_taken"] == before + 1
 
 
+@pytest.mark.parametrize("kind, values", TYPES, ids=[str(kind) for kind, _ in TYPES])
+def test_every_layout_has_a_null_row(rng, kind, values):
+    for chunks, count in (1, 99), (3, ROWS):
+        column = column_of(rng, kind, values, 99, chunks)
+        positions = pa.array(rng.integers(0, 99, count), mask=np.arange(count) % 5 == 0)
+        assert_taken(argsortd.take(column, positions), column, positions)
+
+
 def test_the_device_leaves_a_very_long_string_to_the_cpu(rng):
     table = pa.table({"long": ["x" * 5000, *"ab" * ROWS], "short": ["x" * 4096, *"ab" * ROWS]})
     positions, before = rng.permutation(len(table)), ON_DEVICE.info()["arrays_taken"]
@@ -397,6 +405,31 @@ def test_pandas_keeps_every_dtype(rng, mover, frame):
         assert array.dtype == series.array.dtype and array.equals(right.array)
 
 
+@pytest.mark.parametrize("count", [9, ROWS])
+def test_null_rows_are_those_that_pandas_and_polars_make(rng, mover, frame, polars_frame, count):
+    signed = np.where(np.arange(count) % 5, rng.integers(0, ROWS, count), -1)
+    positions = np.ma.masked_less(signed, 0)
+    found = argsortd.take(frame, positions)
+    assert_array_equal(found.index, positions.astype(float).filled(np.nan))
+    assert_same_frame(found.reset_index(drop=True), frame.reindex(signed).reset_index(drop=True))
+    positions = pl.Series(positions.tolist())
+    right = polars_frame.select(pl.all().gather(positions))
+    assert_polars_equal(argsortd.take(polars_frame, positions), right, check_exact=True)
+
+
+def test_a_null_position_gives_a_null_row_of_any_kind():
+    for positions in [1, None], pa.array([1, None]), pd.array([1, None]):
+        assert argsortd.take({"a": "xy"}, positions) == {"a": ["y", None]}
+    assert argsortd.take(np.eye(2), [1, None], axis=1).tolist() == [[0, None], [1, None]]
+    assert argsortd.take(np.empty(0), [None]).tolist() == [None]
+    pairs = pd.MultiIndex.from_tuples([(1, "a")])
+    assert argsortd.take(pairs, [None, 0]).codes[0].tolist() == [-1, 0]
+    schema = pa.schema([pa.field("a", pa.int8(), nullable=False)])
+    assert argsortd.take(pa.record_batch([[1]], schema=schema), [None]).schema[0].nullable
+    with pytest.raises(IndexError):
+        argsortd.take([1], [None, 1])
+
+
 def test_pandas_keeps_every_kind_of_index(rng, mover, frame):
     indexes = [
         pd.RangeIndex(5, 5 - 3 * ROWS, -3, name="countdown"),
@@ -573,7 +606,7 @@ def test_positions_must_be_whole_and_within_the_rows(make):
     for stray in 3, -1, 2**32, 2**64 - 1:
         with pytest.raises(IndexError, match=f"position {stray} is outside the 3 rows"):
             argsortd.take(data, [stray] * 2)
-    for positions in [0.5], [True], [[0]], 0, pa.array([0, None]):
+    for positions in [0.5], [True], [[0]], 0, [0.5, None], pd.Series([0, None]):
         with pytest.raises(argsortd.DataError, match="integers"):
             argsortd.take(data, positions)
     with pytest.raises(IndexError):

@@ -36,10 +36,12 @@ __all__ = [
     "RequestError",
     "Unavailable",
     "argsort",
+    "asof",
     "empty",
     "info",
     "quantile",
     "rank",
+    "searchsorted",
     "sort",
     "sort_files",
     "sort_partition",
@@ -60,6 +62,8 @@ rank = _shared.rank
 topk = _shared.topk
 unique = _shared.unique
 quantile = _shared.quantile
+searchsorted = _shared.searchsorted
+asof = _shared.asof
 sort_partition = _shared.sort_partition
 take = _shared.take
 info = _shared.info

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ._client import Client
 from ._common.cancelling import run_in_thread
 from ._options import (
+    AsofOptions,
     Builtin,
     Columns,
     Data,
     QuantileOptions,
     RankOptions,
+    SearchOptions,
     SortOptions,
     Tensor,
     TopkOptions,
@@ -182,6 +184,16 @@ class AsyncClient(Settings):
         **options: Unpack[QuantileOptions],
     ) -> Any:
         return await self._run(Client.quantile, data, q, by, **options)
+
+    async def searchsorted(
+        self, data: Any, values: Any, by: Columns = None, **options: Unpack[SearchOptions]
+    ) -> Any:
+        return await self._run(Client.searchsorted, data, values, by, **options)
+
+    async def asof(
+        self, left: Any, right: Any, on: Columns = None, **options: Unpack[AsofOptions]
+    ) -> Any:
+        return await self._run(Client.asof, left, right, on, **options)
 
     async def take(self, data: Any, positions: Any, axis: int = 0) -> Any:
         return await self._run(Client.take, data, positions, axis)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ._common.copying import converted
 from ._common.errors import DataError
-from ._common.job import INDEX, Answer, Job, listed
+from ._common.job import INDEX, Answer, Choice, Job, listed
 from ._common.libraries import is_instance
 from ._data.kinds import kind_of
 from ._data.kinds.kind import Kind
@@ -32,12 +32,8 @@ def sort(kind: Kind) -> Any:
 
 def checked(positions: Any, length: int) -> NDArray[np.uint32]:
     numbers = np.asarray(positions)
-    if (
-        numbers.ndim != 1
-        or (numbers.size and numbers.dtype.kind not in "iu")
-        or np.ma.is_masked(positions)
-    ):
-        raise DataError("positions must be one row of integers, with none missing")
+    if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        raise DataError("positions must be one row of integers")
     if numbers.size:
         least = numbers.min() if numbers.dtype.kind == "i" else 0
         if least < 0 or numbers.max() >= length:
@@ -50,7 +46,17 @@ def checked(positions: Any, length: int) -> NDArray[np.uint32]:
 
 
 def rows(kind: Kind, positions: Any) -> Any:
-    return kind.take(Answer(checked(positions, kind.length())))
+    numbers = np.asanyarray(positions)
+    if numbers.ndim == 1 and numbers.dtype.kind in "fO":  # as numpy makes integers with nulls
+        from ._data.keys.plain import plain_of, unwrapped
+
+        plain = plain_of(unwrapped(positions))
+        numbers = plain.array if plain else numbers
+    if numbers.ndim != 1 or not np.ma.is_masked(numbers):
+        return kind.take(Answer(checked(numbers, kind.length())))
+    is_null, filled = np.ma.getmaskarray(numbers), np.zeros(len(numbers), INDEX)
+    filled[~is_null] = checked(np.ma.compressed(numbers), kind.length())
+    return kind.take_or_null(Choice(filled, np.flatnonzero(is_null)))
 
 
 def values_and_indices(kind: Kind) -> Any:
@@ -102,8 +108,20 @@ def restored(found: Any, restore: Callable[[Any], Any]) -> Any:
     return np.fromiter(column, object, len(column)).reshape(found.shape)
 
 
-def quantiles(kind: Kind, shape: tuple[int, ...]) -> Any:
+def rolling_quantiles(kind: Kind) -> Any:
+    answer = kind.run()
+    found = answer.values
+    if answer.restore:
+        found = restored(np.ma.asarray(found), answer.restore)
+    return kind.wrap(unmasked(found) if np.ma.isMA(found) else found, answer)
+
+
+def quantiles(kind: Kind, shape: tuple[int, ...], weights: Any) -> Any:
     """`shape` is that of `q`, and comes first in the result's."""
+    if weights is not None:
+        from ._data.weights import weights_for
+
+        kind.job.weights = weights_for(kind, weights)
     answer, fractions = kind.run(), kind.job.options["q"]
     restore = answer.restore
     found = np.ma.asarray(answer.values) if restore else unmasked(answer.values)

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls as calls
+from ._common.errors import DataError
 from ._common.job import Job, listed
-from ._common.operations import ARGSORT, QUANTILE, RANK, TAKE, UNIQUE, Operation
+from ._common.operations import ARGSORT, QUANTILE, RANK, ROLLING, SEARCH, TAKE, UNIQUE, Operation
 from ._options import (
+    AsofOptions,
     Builtin,
     Columns,
     Data,
@@ -22,6 +24,7 @@ from ._options import (
     Place,
     QuantileOptions,
     RankOptions,
+    SearchOptions,
     SortOptions,
     Tensor,
     TopkOptions,
@@ -96,7 +99,7 @@ class Client(Settings):
                 job.group = value
             elif name == "out":
                 job.out = value
-            elif name in ("limit", "offset", "cluster"):
+            elif name in ("limit", "offset", "cluster", "window", "min_count"):
                 options[name] = whole(value)
             elif name == "index_dtype":
                 job.index_dtype = integer_dtype(value)
@@ -331,7 +334,43 @@ class Client(Settings):
         """
         fractions = np.ravel(q).astype(float).tolist()
         job = self._job(QUANTILE, by, options, QuantileOptions, q=fractions)
-        return calls.run(partial(calls.quantiles, shape=np.shape(q)), job, data)
+        if (weights := job.options.pop("weights", None)) is not None:
+            job.options.setdefault("method", "inverted_cdf")
+        if "window" not in job.options:
+            return calls.run(
+                partial(calls.quantiles, shape=np.shape(q), weights=weights), job, data
+            )
+        if np.ndim(q) or weights is not None:
+            raise DataError("window takes one q, as a number, and no weights")
+        job.operation = ROLLING
+        return calls.run(calls.rolling_quantiles, job, data)
+
+    @with_help(SearchOptions)
+    def searchsorted(
+        self, data: Any, values: Any, by: Columns = None, **options: Unpack[SearchOptions]
+    ) -> Any:
+        """Where each of `values` would go in `sort(data)`, within its group. `data` needs no order.
+
+        >>> argsortd.searchsorted([30, 10, 20], [25, 5, 20])
+        [2, 0, 1]
+        """
+        from ._searches import searchsorted
+
+        return searchsorted(self._job(SEARCH, by, options, SearchOptions), data, values)
+
+    @with_help(AsofOptions, by="on")
+    def asof(
+        self, left: Any, right: Any, on: Columns = None, **options: Unpack[AsofOptions]
+    ) -> Any:
+        """For each row of `left`, the row of `right` with the last key that is not greater, or a
+        null row. Neither needs any order.
+
+        >>> argsortd.asof({"t": [5, 0]}, {"t": [8, 3], "bid": [1.5, 2.5]}, "t")
+        {'t': [3, None], 'bid': [2.5, None]}
+        """
+        from ._searches import asof
+
+        return asof(self._job(SEARCH, on, options, AsofOptions), left, right)
 
     @overload
     def take(self, data: Data, positions: Any, axis: int = 0) -> Data: ...
@@ -340,8 +379,8 @@ class Client(Settings):
     def take(self, data: Any, positions: Any, axis: int = 0) -> Any:
         """The rows of `data` at `positions`, which are moved in this process.
 
-        Positions count from 0, and one that is outside, or negative, is an IndexError. `axis` is
-        for arrays and tensors.
+        Positions count from 0, and one that is outside, or negative, is an IndexError. A null
+        gives a null row. `axis` is for arrays and tensors.
 
         >>> argsortd.take(["a", "b", "c"], [2, 0, 2])
         ['c', 'a', 'c']

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from .libraries import is_instance
 from .operations import ARGSORT, DISTINCT, SORT, SUMMARY, Operation
 
 INDEX, SIGNED, FLOAT = np.dtype("<u4"), np.dtype("<i8"), np.dtype("<f8")
-PICKING_METHODS = ("lower", "higher", "nearest")
+PICKING_METHODS = ("lower", "higher", "nearest", "inverted_cdf")
+MATCHING_FINDS = ("backward", "forward", "nearest")
 
 # A list of plain values of one type, with None for null; a numpy array of numbers or booleans,
 # perhaps masked; or a pyarrow or Polars column.
@@ -91,6 +92,22 @@ class Answer:
     taken: list[Any] | None = None
 
 
+class Choice(NamedTuple):
+    """Rows to take. It owns its `positions`, which hold anything at the indices in `nulls`."""
+
+    positions: Positions
+    nulls: NDArray[np.intp]
+
+    def filled(self, position: int) -> Positions:
+        self.positions[self.nulls] = position
+        return self.positions
+
+    def signed(self) -> NDArray[np.int64]:
+        positions = self.positions.astype(np.int64)
+        positions[self.nulls] = -1
+        return positions
+
+
 def all_missing(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Quantiles, as an answer has them."""
     if np.dtype(dtype).kind == "f":
@@ -150,18 +167,29 @@ class Job:
     index_dtype: np.dtype[Any] | None = None
     out: NDArray[Any] | None = None
     cargo: Sequence[Any] = ()  # columns that will be taken at the answer's indices
+    weights: Column = None  # one for each key
 
     def word(self, name: str) -> str | None:
         return str(self.option_of_key(name, 0)).lower() if name in self.options else None
 
     @property
     def keeps_missing(self) -> bool:
-        return self.word("missing") == "keep"
+        return self.word("missing") == "keep" or "window" in self.options
 
     @property
     def has_fractions(self) -> bool:
         """Whether ranks may lie between whole numbers."""
-        return self.word("ties") == "average" or self.word("scale") not in (None, "none")
+        is_scaled = self.word("scale") not in (None, "none")
+        return self.word("ties") == "average" or is_scaled or "window" in self.options
+
+    @property
+    def needs_table(self) -> bool:
+        """Whether even one array must go as a table: with its weights, or to get nulls back."""
+        options = self.options
+        has_nulls = self.word("find") in MATCHING_FINDS or (
+            "window" in options and "result" in options
+        )
+        return has_nulls or self.weights is not None
 
     @property
     def picks(self) -> bool:
@@ -198,6 +226,7 @@ class Job:
             self.index_dtype,
             self.out,
             self.cargo,
+            self.weights,
         )
 
     def option_of_key(self, name: str, number: int) -> Any:
@@ -227,7 +256,7 @@ class Job:
             return keys
         if keys is not None and keys.kind in "mM" and measures:
             return keys
-        is_float = measures or self.has_fractions or self.keeps_missing
+        is_float = measures or self.has_fractions or self.keeps_missing or self.needs_table
         return FLOAT if is_float else INDEX
 
     def in_index_dtype(self, numbers: NDArray[Any], default: np.dtype[Any]) -> NDArray[Any]:
@@ -242,7 +271,10 @@ class Job:
         """How many results a row of `count` keys has, or at most has if they are distinct keys."""
         if self.operation.shape is SUMMARY:
             return len(self.options["q"])
-        offset, limit = self.options.get("offset"), self.options.get("limit")
+        offset, limit = (
+            self.options.get("offset", self.options.get("among")),
+            self.options.get("limit"),
+        )
         if type(offset) is int and offset > 0:  # the back end refuses what is no count
             count = max(0, count - offset)
         return min(count, limit) if type(limit) is int and limit >= 0 else count

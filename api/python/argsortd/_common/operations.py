@@ -9,12 +9,13 @@ class Shape(Enum):
 
     PAGE = auto()  # each key in sorted order, from `offset` and up to `limit`
     EACH = auto()  # each key, in the data's own order
+    LATER = auto()  # each key after the first `among`
     DISTINCT = auto()  # each distinct key, whose position comes too
     SUMMARY = auto()  # each `q`. The position of each group comes too
     GIVEN = auto()  # each position that the caller gave
 
 
-PAGE, EACH, DISTINCT, SUMMARY, GIVEN = Shape
+PAGE, EACH, LATER, DISTINCT, SUMMARY, GIVEN = Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,4 +31,6 @@ SORT = Operation("sort", "keys", PAGE)
 RANK = Operation("rank", "ranks", EACH)
 UNIQUE = Operation("unique", "counts", DISTINCT)
 QUANTILE = Operation("quantile", "quantiles", SUMMARY, measures=True)
+ROLLING = Operation("quantile", "quantiles", EACH, measures=True)
+SEARCH = Operation("search", "indices", LATER)
 TAKE = Operation("take", "rows", GIVEN)

@@ -114,10 +114,12 @@ def lay_out(job: Job, keys: Keys) -> tuple[Job, dict[str, Column]]:
         columns[name] = column
         return name
 
-    options = {
+    options: dict[str, Any] = {
         option: [add(label, column) for label, key in labelled for column in key.columns]
         for option, labelled in (("group", group), ("by", by))
     }
+    if job.weights is not None:
+        options["weight"] = add("weights", job.weights)
     for name in OPTIONS_OF_EACH_KEY:
         values = listed(job.options.get(name))
         if len(values) > 1 and len(options["by"]) > len(by):
@@ -172,7 +174,7 @@ def run_columns(job: Job, keys: Keys) -> Answer:
         return run_measure(job, keys, measure())
     named, columns = lay_out(job, keys)
     first, *others = columns.values()
-    if others or job.cargo or (array := as_plain_array(job, first)) is None:
+    if others or job.cargo or named.needs_table or (array := as_plain_array(job, first)) is None:
         return job.backend.run_columns(named, columns)
     return job.backend.run_array(picking_exactly(job, array), array)
 
@@ -182,7 +184,7 @@ def run_rows(job: Job, key: Key, lengths: NDArray[Any]) -> Answer:
     numbers = np.repeat(np.arange(len(lengths), dtype=INDEX), lengths)
     answer = run_columns(job, Keys([(SOLE_KEY, key)], [("row", Key([numbers]))]))
     if job.operation.shape is EACH:
-        return Answer(None, answer.values, lengths)
+        return Answer(None, answer.values, lengths, answer.restore)
     rows = numbers[answer.indices]
     if job.operation.shape is SUMMARY:
         shape, dtype = (len(lengths), len(job.options["q"])), answer.values.dtype

@@ -19,11 +19,15 @@ from .target import Send, arrow_request
 def arrow_column(column: Column) -> Any:
     if isinstance(column, np.ndarray):
         return pa.array(column.astype(column.dtype.newbyteorder("="), copy=False))
+    if is_instance(column, "polars", "Series"):
+        import polars as pl
+
+        return column.to_arrow(compat_level=pl.CompatLevel.newest())
     return pa.array(column) if isinstance(column, list) else column
 
 
 def table_of(columns: dict[str, Column]) -> Any:
-    if is_instance(next(iter(columns.values())), "polars", "Series"):
+    if all(is_instance(each, "polars", "Series") for each in columns.values()):
         import polars as pl
 
         return pl.DataFrame(columns).to_arrow(compat_level=pl.CompatLevel.newest())
@@ -51,13 +55,15 @@ def integers_of(array: Any) -> NDArray[Any]:
     return numbers.view(f"u{width}") if pa.types.is_unsigned_integer(array.type) else numbers
 
 
+def measures_of(found: Any) -> NDArray[Any]:
+    if pa.types.is_floating(found.type):
+        return np.array(found.to_numpy(zero_copy_only=False))
+    return np.ma.array(integers_of(found), mask=found.is_null().to_numpy(False))
+
+
 def quantiles_of(entries: Any, count: int) -> NDArray[Any]:
     """A row for each entry, which may itself be null."""
-    found = entries.flatten()
-    if pa.types.is_floating(found.type):
-        present = found.to_numpy(zero_copy_only=False)
-    else:
-        present = np.ma.array(integers_of(found), mask=found.is_null().to_numpy(False))
+    present = measures_of(entries.flatten())
     values = all_missing((len(entries), count), present.dtype)
     values[entries.is_valid().to_numpy(zero_copy_only=False)] = present.reshape(-1, count)
     return values
@@ -76,7 +82,9 @@ def run_arrow(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
         values = quantiles_of(results, len(job.options["q"]))
         return Answer(indices, values if of_lists or job.has_indices else values.ravel())
     return job.answer(
-        numbers_of(results, reply),
+        measures_of(results.flatten() if of_lists else results)
+        if job.operation.measures
+        else numbers_of(results, reply),
         indices,
         lengths=np.diff(results.offsets.to_numpy()) if of_lists else None,
         inverse=numbers_of(batch["inverse"], reply) if "inverse" in job.options else None,

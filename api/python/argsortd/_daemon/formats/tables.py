@@ -9,7 +9,7 @@ import numpy as np
 from ..._common.errors import DataError, Error
 from ..._common.job import INDEX, Answer, Column, Job
 from ..._common.libraries import has_pyarrow, is_instance
-from ..._common.operations import DISTINCT, EACH, PAGE, SUMMARY
+from ..._common.operations import DISTINCT, EACH, LATER, PAGE, SUMMARY
 from ..http.body import Body
 from ..http.request import Request
 from .target import Send, arrow_request, target_of
@@ -19,7 +19,9 @@ def run_polars(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
     """With no pyarrow. The oldest format has no string views, which bring bytes that are unused."""
     import polars as pl
 
-    frame = pl.DataFrame(columns)
+    frame = pl.DataFrame(
+        {name: each.tolist() if np.ma.isMA(each) else each for name, each in columns.items()}
+    )
     stream = frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getbuffer()
     reply = send(arrow_request(job, Body(stream), len(frame)))
     results, lengths = pl.read_ipc_stream(io.BytesIO(reply.data)).to_series(), None
@@ -76,8 +78,9 @@ def check_shape(job: Job, answer: Answer, rows: int) -> None:
 
 def run(send: Send, job: Job, columns: dict[str, Column]) -> Answer:
     first = next(iter(columns.values()))
-    is_polars = is_instance(first, "polars", "Series")
-    if is_polars and job.operation.shape in (PAGE, EACH) and not has_pyarrow():
+    is_polars = any(is_instance(each, "polars", "Series") for each in columns.values())
+    has_one_column = job.operation.shape in (PAGE, EACH, LATER) and not job.operation.measures
+    if is_polars and has_one_column and not has_pyarrow():
         run_format = run_polars
     elif is_polars or any(map(needs_arrow, columns.values())):
         from .arrow import run_arrow

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._common.job import Column
 
 
@@ -25,6 +27,14 @@ class Key:
     stand_in: bool = False
     rounds_integers: bool = False  # in its first column
     measure: Callable[[], Measure] | None = None
+
+
+def masked(values: Any, is_null: Any) -> Any:
+    return np.ma.array(values, mask=is_null) if is_null.any() else values
+
+
+def all_null(shape: Any, dtype: Any = bool) -> Any:
+    return np.ma.array(np.zeros(shape, dtype), mask=True)
 
 
 def levels_of(keys: list[Key]) -> Key:

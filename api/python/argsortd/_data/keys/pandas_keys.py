@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._common.job import Job
 from ..._common.libraries import has_pyarrow, require
-from .key import Key, Measure, levels_of
+from .key import Key, Measure, levels_of, masked
 from .numpy_keys import key_of_array
 
 require("pandas", (2, 1), "sorting pandas' data")
@@ -27,10 +27,6 @@ def key_of_objects(objects: Any, has_dtype: bool) -> Key:
     values = objects.copy()
     values[pd.isna(objects)] = None
     return key_of_values(values.tolist(), has_dtype)
-
-
-def masked(values: Any, is_gap: Any) -> Any:
-    return np.ma.array(values, mask=is_gap) if is_gap.any() else values
 
 
 def key_of_stand_ins(values: Any, is_gap: Any) -> Key:

@@ -14,6 +14,8 @@ WIDE_INTEGERS = ("Int128", "UInt128")  # which Arrow lacks
 
 def series_of(numbers: Any) -> pl.Series:
     """NaN and masked values are nulls."""
+    if isinstance(numbers, pl.Series):
+        return numbers
     series = pl.Series(np.ma.getdata(numbers), nan_to_null=True)
     return series.scatter(np.flatnonzero(numbers.mask), None) if np.ma.isMA(numbers) else series
 

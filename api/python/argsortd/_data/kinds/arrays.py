@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ..._common.copying import copy_into
 from ..._common.errors import DataError
-from ..._common.job import BFLOAT16_BITS, Answer, Job, is_plain
+from ..._common.job import BFLOAT16_BITS, Answer, Choice, Job, is_plain
 from ..._common.operations import DISTINCT, GIVEN, SORT, SUMMARY
 from ..columns import picking_exactly, run_columns, run_rows, sole
+from ..keys.key import all_null
 from ..keys.numpy_keys import key_of_array
 from ..take.columns import take_row
 from .kind import Kind
@@ -82,8 +83,11 @@ class Array(Kind):
     def run(self) -> Answer:
         job, keys = self.job, self.keys
         if is_plain(keys):
-            job = picking_exactly(job, keys) if job.operation.measures else self.offer_out(job)
-            return job.backend.run_array(job, np.asarray(keys))
+            own = picking_exactly(job, keys) if job.operation.measures else self.offer_out(job)
+            if not own.needs_table:
+                return job.backend.run_array(own, np.asarray(keys))
+        if self.has_bits:
+            keys, job = self.column(None), replace(job, options=job.options | {"dtype": "float32"})
         key = key_of_array(keys.reshape(-1), "dtype" in job.options)
         *outer, length = keys.shape
         if not outer:
@@ -99,14 +103,32 @@ class Array(Kind):
             return self.deliver(self.data[..., answer.indices])
         return self.deliver(np.take_along_axis(self.data, answer.indices, -1))
 
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        """Null rows are masked."""
+        if not len(choice.nulls):
+            return self.take(Answer(choice.positions))
+        taken = all_null((*self.data.shape[:-1], len(choice.positions)), self.data.dtype)
+        if self.length():
+            taken = np.ma.asarray(self.data[..., choice.filled(0)])
+            taken[..., choice.nulls] = np.ma.masked
+        return self.deliver(taken)
+
+    @property
+    def has_bits(self) -> bool:
+        """Whether its keys are the bits of bfloat16."""
+        return self.keys.dtype == BFLOAT16_BITS and self.job.word("dtype") == "bfloat16"
+
+    def column(self, label: Any) -> Any:
+        return (self.keys.astype(np.uint32) << 16).view(np.float32) if self.has_bits else self.data
+
     def length(self) -> int:
         return int(self.data.shape[-1])
 
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
         return self.deliver(numbers)
 
-    def inverse(self, answer: Answer) -> Any:
-        return super().inverse(Answer(None, answer.values.reshape(self.source.shape)))
+    def aligned(self, answer: Answer) -> Any:
+        return super().aligned(Answer(None, answer.values.reshape(self.source.shape)))
 
     def buffers(self) -> Iterable[Any]:
         return [self.source] if self.out is None else [self.source, self.out]

@@ -1,6 +1,6 @@
 """pyarrow's columns and tables, and whatever else exports Arrow, which gets pyarrow's back."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..._common import tuning
+from ..._common.copying import threads_for
 from ..._common.errors import DataError
-from ..._common.job import INDEX, Answer, Job
+from ..._common.job import FLOAT, INDEX, Answer, Choice, Job
 from ..._common.libraries import is_instance
+from ..._common.threads import threads
 from ..arrow_import import TABLES, imported
 from ..columns import by_row, keys_of_table, run_columns, sole, sort_whole
 from ..keys.arrow_keys import key_of_arrow
-from ..keys.key import Key
 from ..labels import with_labels_as_column, without_range_index
 from ..take.arrow import take
 from ..take.frames import Pieces, is_flat, pieces_of_pyarrow, pieces_to_move, take_pyarrow
@@ -35,6 +36,18 @@ def as_duckdb_orders(column: Any, duckdb_type: str) -> Any:
     return pa.chunked_array(
         [pa.DictionaryArray.from_arrays(*each, ordered=True) for each in chunks], ordered
     )
+
+
+def array_of(numbers: Any) -> Any:
+    """NaN and masked values are nulls. pyarrow would look for NaNs slowly, on one thread."""
+    if type(numbers) is not np.ndarray or numbers.dtype != FLOAT or not numbers.flags.c_contiguous:
+        return pa.array(numbers, from_pandas=True)
+    step = 8 * (len(numbers) // 8 // threads_for(numbers.nbytes) + 1)
+    parts = np.split(numbers, range(step, len(numbers), step))
+    bits = np.concatenate(
+        threads.map(lambda part: np.packbits(part == part, bitorder="little"), parts)
+    )
+    return pa.Array.from_buffers(pa.float64(), len(numbers), [*map(pa.py_buffer, (bits, numbers))])
 
 
 def lists_of(items: Any, lengths: NDArray[Any], like: Any) -> Any:
@@ -60,17 +73,23 @@ class Arrow(Kind):
         is_duckdb = is_instance(data, "duckdb", "DuckDBPyRelation")
         self.duckdb_types = list(map(str, data.types)) if is_duckdb else None
         super().__init__(job, imported(data))
+        self.first_key = self.data
 
-    def key(self, label: Hashable, _: int | None) -> Key:
+    def names(self) -> Any:
+        return self.data.schema.names if isinstance(self.data, TABLES) else None
+
+    def column(self, label: Any) -> Any:
+        if not isinstance(self.data, TABLES):
+            return self.data
         number = self.data.schema.names.index(label)
         column = self.data.column(number)
-        if self.duckdb_types:
-            column = as_duckdb_orders(column, self.duckdb_types[number])
-        return key_of_arrow(column)
+        return as_duckdb_orders(column, self.duckdb_types[number]) if self.duckdb_types else column
 
     def run(self) -> Answer:
         if isinstance(self.data, TABLES):
-            keys = keys_of_table(self.job, self.data.schema.names, self.key)
+            keys = keys_of_table(
+                self.job, self.names(), lambda label, _: key_of_arrow(self.column(label))
+            )
         else:
             self.job.refuse_columns()
             keys = sole(key_of_arrow(self.data))
@@ -107,8 +126,13 @@ class Arrow(Kind):
             raise DataError(LISTS_IN_TABLE)
         return self.like_data(take_within_lists(self.data, answer.indices, answer.lengths))
 
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        from ..take.nulls import take_pyarrow_or_null
+
+        return take_pyarrow_or_null(self.rows, choice, self.job)
+
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
-        array = pa.array(numbers, from_pandas=True)
+        array = array_of(numbers)
         if not self.job.has_fractions:
             array = array.cast(
                 pa.from_numpy_dtype(INDEX if self.job.index_dtype is None else self.job.index_dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._common.errors import DataError
-from ..._common.job import Answer, Job, listed
+from ..._common.job import FLOAT, Answer, Choice, Job, listed
 from ..._common.libraries import is_instance
 from ..._common.operations import SUMMARY
 from ..columns import keys_of_table, run_columns, run_rows, sole
@@ -30,6 +30,13 @@ def take(values: Any, positions: list[int]) -> Any:
     if is_instance(values, "pandas", "Series"):  # whose own subscripts are labels
         return values.iloc[positions].tolist()
     taken = [values[position] for position in positions]
+    return tuple(taken) if isinstance(values, tuple) else taken
+
+
+def take_or_none(values: Any, choice: Choice) -> Any:
+    positions = choice.signed().tolist()
+    present = iter(take(values, [each for each in positions if each >= 0]))
+    taken = [next(present) if each >= 0 else None for each in positions]
     return tuple(taken) if isinstance(values, tuple) else taken
 
 
@@ -54,9 +61,14 @@ class Values(Kind):
     def take(self, answer: Answer) -> Any:
         return take(self.data, answer.indices.tolist())
 
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        return take_or_none(self.data, choice)
+
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
-        if not self.job.keeps_missing:
-            return numbers.tolist()
+        if not (
+            self.job.keeps_missing and isinstance(numbers, np.ndarray) and numbers.dtype == FLOAT
+        ):
+            return as_list(numbers)
         number = float if self.job.has_fractions else int
         return [None if math.isnan(each) else number(each) for each in numbers.tolist()]
 
@@ -167,6 +179,9 @@ class Columns(Table):
     def take(self, answer: Answer) -> Any:
         positions = answer.indices.tolist()
         return {name: take(column, positions) for name, column in self.data.items()}
+
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        return {name: take_or_none(column, choice) for name, column in self.data.items()}
 
     def table_of_groups(self, answer: Answer, columns: dict[str, Any]) -> Any:
         return self.groups(answer, columns)

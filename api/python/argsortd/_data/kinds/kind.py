@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._common.errors import DataError
-from ..._common.job import INDEX, SIGNED, Answer, Job
+from ..._common.job import INDEX, SIGNED, Answer, Choice, Job
 from ..._common.operations import GIVEN
 from ..take.frames import Pieces
 
@@ -44,6 +44,22 @@ class Kind(ABC):
     def buffers(self) -> Iterable[Any]:
         """The addresses of the data's memory, or the columns and numpy arrays that hold it."""
 
+    @abstractmethod
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        """Its rows, some of which may be null. They have the labels of `like`, if that has any."""
+
+    def names(self) -> Any:
+        """Of its columns, if it is a table."""
+        return None
+
+    def column(self, label: Any) -> Any:
+        """A table's column, or else its own keys, as its library has them."""
+        return self.data
+
+    def aligned(self, answer: Answer) -> Any:
+        """The answer's values, of which there is one for each of the data's own."""
+        return self.wrap(answer.values, answer)
+
     def length(self) -> int:
         """How many rows there are to take."""
         return len(self.data)
@@ -70,7 +86,9 @@ class Kind(ABC):
 
     def inverse(self, answer: Answer) -> Any:
         """Its values are places among the distinct keys, one for each of the data's own."""
-        return self.wrap(self.job.in_index_dtype(answer.values, INDEX), answer)
+        return self.aligned(
+            Answer(None, self.job.in_index_dtype(answer.values, INDEX), answer.lengths)
+        )
 
     def ranks(self, answer: Answer) -> Any:
         """Signed, so that their differences do not wrap."""

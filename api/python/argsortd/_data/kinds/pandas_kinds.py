@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..._common.errors import DataError
-from ..._common.job import Answer, Job, listed
+from ..._common.job import Answer, Choice, Job, listed
 from ..columns import by_row, keys_of, run_columns, sole
 from ..keys.pandas_keys import key_in_job
 from ..take.frames import Pieces, pieces_of_pandas, pieces_to_move, take_pandas
@@ -36,6 +36,13 @@ def holds_lists(column: Any) -> bool:
     from .builtin import first_present
 
     return isinstance(first_present(column), (list, np.ndarray))
+
+
+def nullable(values: Any) -> Any:
+    """Masked integers, as pandas has them."""
+    if np.ma.isMA(values):
+        return pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values))
+    return values
 
 
 class Column(Kind):
@@ -73,6 +80,13 @@ class Column(Kind):
             return take_pandas(self.data, answer.indices, self.job)
         return self.like_data(self.rows(self.data).take(answer), True)
 
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        from ..take.nulls import take_pandas_or_null
+
+        index = None if like is None else pd.RangeIndex(len(choice.positions))
+        has_index = isinstance(like, (pd.DataFrame, pd.Series))
+        return take_pandas_or_null(self.data, choice, self.job, like.index if has_index else index)
+
     def by_row(self, numbers: NDArray[Any], lengths: NDArray[Any]) -> Any:
         return self.like_data(by_row(numbers, lengths, np.asarray(self.sole_column().isna())), True)
 
@@ -82,7 +96,7 @@ class Column(Kind):
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
         if answer.lengths is not None:
             return self.by_row(numbers, answer.lengths)
-        return self.like_data(numbers, answer.indices is None)
+        return self.like_data(nullable(numbers), answer.indices is None)
 
     def counts(self, answer: Answer) -> Any:
         counts = super().counts(answer)
@@ -133,12 +147,7 @@ class Frame(Column):
     def table_of_groups(self, answer: Answer, columns: dict[str, Any]) -> Any:
         _, group = self.job.labels(self.names())
         firsts = {label: self.column(label).array.take(answer.indices) for label in group}
-        quantiles = {
-            name: pd.arrays.IntegerArray(each.data, np.ma.getmaskarray(each))
-            if np.ma.isMA(each)
-            else each
-            for name, each in columns.items()
-        }
+        quantiles = {name: nullable(each) for name, each in columns.items()}
         return pd.DataFrame(firsts).assign(**quantiles)
 
 

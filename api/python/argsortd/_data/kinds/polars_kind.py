@@ -1,6 +1,7 @@
 """Polars' columns and frames."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..._common import tuning
 from ..._common.errors import DataError
-from ..._common.job import INDEX, Answer, is_plain_polars, listed
+from ..._common.job import INDEX, Answer, Choice, is_plain_polars, listed
 from ..._common.operations import GIVEN
 from ..columns import by_row, keys_of_table, run_columns, sole, sort_whole
 from ..keys.polars_keys import key_of_polars, series_of
@@ -26,6 +27,16 @@ def lists_of(items: pl.Series, lengths: NDArray[Any], like: pl.Series) -> pl.Ser
 
 
 class Polars(Kind):
+    @cached_property
+    def first_key(self) -> Any:
+        return self.data
+
+    def names(self) -> Any:
+        return self.data.columns if isinstance(self.data, pl.DataFrame) else None
+
+    def column(self, label: Any) -> Any:
+        return self.data[label] if isinstance(self.data, pl.DataFrame) else self.data
+
     def run(self) -> Answer:
         data = self.data
         if isinstance(data, pl.DataFrame):
@@ -89,6 +100,11 @@ class Polars(Kind):
         orders = lists_of(pl.Series(answer.indices), answer.lengths, data)
         return data.cast(pl.List(data.dtype.inner)).list.gather(orders)
 
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        from ..take.nulls import take_polars_or_null
+
+        return take_polars_or_null(self.data, choice, self.job)
+
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
         series, job = series_of(numbers), self.job
         if not job.has_fractions:
@@ -123,7 +139,4 @@ class Polars(Kind):
     def table_of_groups(self, answer: Answer, columns: dict[str, Any]) -> Any:
         _, group = self.job.labels(self.data.columns)
         firsts = pl.DataFrame([self.data[label] for label in group])[pl.Series(answer.indices)]
-        return firsts.with_columns(
-            (each if isinstance(each, pl.Series) else series_of(each)).alias(name)
-            for name, each in columns.items()
-        )
+        return firsts.with_columns(series_of(each).alias(name) for name, each in columns.items())

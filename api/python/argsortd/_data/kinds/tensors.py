@@ -7,12 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._common.errors import DataError
-from ..._common.job import BFLOAT16_BITS, Answer, Job
+from ..._common.job import BFLOAT16_BITS, Answer, Choice, Job
 from ..._common.operations import GIVEN
 from .arrays import Array
 
 DLPACK_CPU = 1
 OUT_IS_FOR_NUMPY = "out is only for numpy arrays"
+
+
+def without_nulls(array: Any) -> Any:
+    if np.ma.is_masked(array):
+        raise DataError(
+            "some results are missing, and this kind of array has no nulls; pass numpy's"
+        )
+    return array
 
 
 class Torch(Array):
@@ -39,7 +47,7 @@ class Torch(Array):
     def tensor_of(self, array: Any) -> Any:
         import torch
 
-        return torch.from_numpy(np.asarray(array, order="C")).to(self.tensor.device)
+        return torch.from_numpy(np.asarray(without_nulls(array), order="C")).to(self.tensor.device)
 
     def values_of(self, array: NDArray[Any]) -> Any:
         import torch
@@ -58,6 +66,9 @@ class Torch(Array):
         indices = self.tensor_of(self.restore(answer.indices).astype(np.int64))
         source = self.tensor if indices.ndim == self.tensor.ndim else self.tensor.reshape(-1)
         return source.gather(self.axis, indices)
+
+    def take_or_null(self, choice: Choice, like: Any = None) -> Any:
+        return without_nulls(super().take_or_null(choice))
 
     def wrap(self, numbers: NDArray[Any], answer: Answer) -> Any:
         return self.tensor_of(super().wrap(numbers, answer))
@@ -92,7 +103,7 @@ class Foreign(Array):
         if not hasattr(self.foreign, "__array_namespace__"):
             return array
         library = self.foreign.__array_namespace__()
-        owned = library.asarray(array, device=self.foreign.device)
+        owned = library.asarray(without_nulls(array), device=self.foreign.device)
         if owned.dtype != getattr(library, array.dtype.name, None):  # as JAX narrows 64 bits
             narrowed = np.from_dlpack(owned, device="cpu")
             if not np.array_equal(narrowed, array, equal_nan=True):
