@@ -52,12 +52,12 @@ void operation_describe(const struct operation *operation, const struct query *q
 
 size_t operation_bytes_a_row(const struct query *query)
 {
-    enum { WORD = sizeof(uint64_t), INDEX = sizeof(uint32_t) };
-    size_t grouping = query->group_count ? 2 * INDEX + WORD : 0; // a code, a place and a result
+    const size_t word = sizeof(uint64_t), index = sizeof(uint32_t);
+    size_t grouping = query->group_count ? 2 * index + word : 0; // a code, a place and a result
     if (query->window) // tiles have each key up to twice, with its order and two ranks
-        return 2 * (WORD + 3 * INDEX) + grouping;
+        return 2 * (word + 3 * index) + grouping;
     if (query->among) // words and positions, before and after their sort
-        return 2 * (WORD + INDEX) + (query->group_count ? INDEX : 0);
+        return 2 * (word + index) + (query->group_count ? index : 0);
     return table_bytes_a_row(query) + (query->is_weighted ? sizeof(double) : 0);
 }
 

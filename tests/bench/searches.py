@@ -132,7 +132,7 @@ class Bench:
                     f"of {window:,}" + (f", in {WINDOW_GROUPS} groups" if group else ""),
                     ours,
                     partial(
-                        np.allclose, ours().to_numpy() + first, atol=0, rtol=1e-12, equal_nan=True
+                        np.allclose, np.asarray(ours()) + first, atol=0, rtol=1e-12, equal_nan=True
                     ),
                     (6, 1.5),
                     **rolling_peers(table, statistic, window, group),

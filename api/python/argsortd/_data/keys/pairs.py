@@ -120,7 +120,7 @@ def join_plain(pairing: Pairing, sides: list[Plain]) -> Joined | None:
         return None
     whole = concatenated(pairing.job, arrays, dtype)
     if dtype.kind in "fmM" and pairing.has_one_gap:
-        whole = np.ma.filled(whole, np.array("nan" if dtype.kind == "f" else "NaT", dtype)[()])
+        whole = np.ma.filled(whole, np.nan if dtype.kind == "f" else dtype.type("NaT"))
     if dtype.kind not in "mM":
         return Joined(Key([whole]))
     ticks, tick = whole.view(np.int64), tick_of(dtype) if pairing.needs_distances else None
