@@ -113,6 +113,9 @@ void argsortd_close(struct argsortd *context);
 // That the process may use, by its affinity and its cgroups' quotas.
 unsigned argsortd_cores(void);
 
+// Gives idle host memory back to the system now. Calls may be under way.
+void argsortd_trim(struct argsortd *context);
+
 struct argsortd_info {
     size_t size;
     const char *version;

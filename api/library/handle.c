@@ -119,6 +119,13 @@ bool argsortd_info(struct argsortd *context, struct argsortd_info *info)
     return true;
 }
 
+void argsortd_trim(struct argsortd *context)
+{
+    struct runtime *runtime = handle_runtime(context);
+    if (runtime)
+        pool_trim(runtime->context.pool, 0);
+}
+
 struct argsortd_token *argsortd_token_create(void)
 {
     struct argsortd_token *token = calloc(1, sizeof *token);

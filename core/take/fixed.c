@@ -2,6 +2,8 @@
 #include "core/memory/copy.h"
 #include "core/take/walk.h"
 
+enum { BLOCK = 64 };
+
 // Returns how many are clear. A column's bits are few enough to stay in the cache.
 SPECIALIZED size_t copy_bits(const struct gather *gather, struct grain grain, size_t buffer,
                              bool has_one_chunk)
@@ -39,17 +41,29 @@ void gather_validity(void *context, struct grain grain)
     gather->null_count += gather_bits(gather, grain, BUFFER_VALIDITY);
 }
 
+// A large result is gathered a block at a time, which then goes past the cache.
 SPECIALIZED void copy_values(const struct gather *gather, struct grain grain, size_t width,
-                             bool has_one_chunk)
+                             bool are_views, bool has_one_chunk)
 {
-    char *to = gather->buffers[BUFFER_VALUES];
+    char *to = gather->buffers[BUFFER_VALUES], block[BLOCK * CACHE_LINE];
+    bool is_large = gather->count * width > TUNE_TAKE_SMALL;
     struct cell ahead[TUNE_TAKE_AHEAD];
     struct walk walk;
+    struct outflow outflow;
     walk_open(&walk, gather, grain, width, has_one_chunk, ahead);
-    for (size_t i = grain.begin; i < grain.end; i++) {
-        struct cell cell = walk_to(&walk, i);
-        memcpy(to + i * width, cell.chunk->values + cell.at * width, width);
+    outflow_open(&outflow, to + grain.begin * width, true);
+    for (size_t first = grain.begin; first < grain.end; first += BLOCK) {
+        size_t count = min_size(BLOCK, grain.end - first);
+        char *own = is_large ? block : to + first * width;
+        for (size_t i = 0; i < count; i++) {
+            struct cell cell = walk_to(&walk, first + i);
+            struct view view = are_views ? view_shared(cell) : (struct view){0};
+            memcpy(own + i * width, are_views ? (const char *)&view : cell.chunk->values + cell.at * width, width);
+        }
+        if (is_large)
+            outflow_add(&outflow, block, count * width);
     }
+    outflow_close(&outflow);
 }
 
 static void copy_wide_values(const struct gather *gather, struct grain grain, size_t width)
@@ -67,16 +81,6 @@ static void copy_wide_values(const struct gather *gather, struct grain grain, si
         outflow_add(&outflow, cell.chunk->values + cell.at * width, width);
     }
     outflow_close(&outflow);
-}
-
-static void copy_views(const struct gather *gather, struct grain grain)
-{
-    struct view *to = (struct view *)gather->buffers[BUFFER_VALUES];
-    struct cell ahead[TUNE_TAKE_AHEAD];
-    struct walk walk;
-    walk_open(&walk, gather, grain, sizeof *to, false, ahead);
-    for (size_t i = grain.begin; i < grain.end; i++)
-        to[i] = view_shared(walk_to(&walk, i));
 }
 
 // Taken as they are, the codes would still count within their own chunk's dictionary.
@@ -115,19 +119,19 @@ void gather_fixed(void *context, struct grain grain)
     else if (width && gather->runs.firsts)
         gather_values_in_runs(gather, grain);
     else if (gather->node->shares_strings && gather->node->chunks.count > 1)
-        copy_views(gather, grain);
+        copy_values(gather, grain, sizeof(struct view), true, false);
     else if (width >= CACHE_LINE)
         copy_wide_values(gather, grain, width);
     else if (width == 16)
-        BY_CHUNKS(copy_values, gather, grain, 16);
+        BY_CHUNKS(copy_values, gather, grain, 16, false);
     else if (width == 8)
-        BY_CHUNKS(copy_values, gather, grain, 8);
+        BY_CHUNKS(copy_values, gather, grain, 8, false);
     else if (width == 4)
-        BY_CHUNKS(copy_values, gather, grain, 4);
+        BY_CHUNKS(copy_values, gather, grain, 4, false);
     else if (width == 2)
-        BY_CHUNKS(copy_values, gather, grain, 2);
+        BY_CHUNKS(copy_values, gather, grain, 2, false);
     else if (width == 1)
-        BY_CHUNKS(copy_values, gather, grain, 1);
+        BY_CHUNKS(copy_values, gather, grain, 1, false);
     else if (width)
-        copy_values(gather, grain, width, false);
+        copy_values(gather, grain, width, false, false);
 }

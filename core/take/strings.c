@@ -1,10 +1,11 @@
 // Gathers strings, by offsets or by views. A grain first finds its strings, then claims room for
 // them after the grain before, and then copies them. So each offset is fetched only once.
+#include "core/memory/copy.h"
 #include "core/take/walk.h"
 
 #include <sched.h>
 
-enum { SHORT_STRING = 16, MEDIUM_STRING = 48, SPINS = 1000 };
+enum { MOVE = 16, SHORT_STRING = MOVE, MEDIUM_STRING = 3 * MOVE, LONG_STRING = 192, SPINS = 1000 };
 
 // Calls a specialized function with the node's layout and width.
 #define BY_LAYOUT(function, gather, ...)                                                           \
@@ -18,7 +19,7 @@ enum { SHORT_STRING = 16, MEDIUM_STRING = 48, SPINS = 1000 };
 SPECIALIZED bool read_string(struct cell cell, enum layout layout, size_t width,
                              struct text *string)
 {
-    static const char nothing[VIEW_INLINE_BYTES];
+    static const char nothing[MOVE];
     bool is_valid = cell_is_valid(cell);
     if (__builtin_expect(is_valid && cell_bytes(cell, layout, width, string), true))
         return true;
@@ -82,6 +83,9 @@ void gather_measure_all_strings(void *context, struct grain grain)
     gather->data_size += total;
 }
 
+// In a found string's index: a whole move would read past its buffer.
+#define NEAR_END (UINT32_C(1) << 31)
+
 struct findings {
     struct found_string *all;
     size_t count, bytes;
@@ -99,15 +103,18 @@ SPECIALIZED struct findings find(struct gather *gather, struct grain grain, enum
     walk_open(&walk, gather, grain, width, has_one_chunk, ahead);
     for (size_t i = grain.begin; i < grain.end; i++) {
         struct text string;
-        if (!read_string(walk_to(&walk, i), layout, width, &string))
+        struct cell cell = walk_to(&walk, i);
+        if (!read_string(cell, layout, width, &string))
             gather_note_fault(gather, i, FAULT_DATA);
         if (layout == LAYOUT_VIEWS && string.length <= VIEW_INLINE_BYTES) {
             views[i].length = (uint32_t)string.length;
             memcpy((char *)&views[i] + sizeof views->length, string.bytes, VIEW_INLINE_BYTES);
             continue;
         }
-        found.all[found.count++] =
-            (struct found_string){string.bytes, (uint32_t)string.length, (uint32_t)i};
+        uintptr_t end = layout == LAYOUT_VIEWS ? (uintptr_t)string.bytes + string.length
+                                               : (uintptr_t)cell.chunk->data->bytes + cell.chunk->data->length;
+        found.all[found.count++] = (struct found_string){
+            string.bytes, (uint32_t)string.length, (uint32_t)i | (end - (uintptr_t)string.bytes < MOVE ? NEAR_END : 0)};
         found.bytes += string.length;
     }
     return found;
@@ -130,41 +137,63 @@ bool gather_claim_room(struct gather *gather, struct grain grain, size_t bytes, 
 }
 
 // Lengths are hard to predict. So any of up to `most` bytes takes the same moves, which overlap.
-SPECIALIZED void copy_string(char *to, const char *from, size_t length, size_t move, size_t most)
+// One that is shorter than a move is followed by bytes that the next string will overwrite.
+SPECIALIZED void copy_string(char *to, size_t room, struct found_string string, size_t most)
 {
-    if (length < move || length > most) {
-        memcpy(to, from, length);
+    if (__builtin_expect(string.length > most || string.index & NEAR_END || room < MOVE, false)) {
+        memcpy(to, string.bytes, string.length);
         return;
     }
+    size_t last = max_size(string.length, MOVE) - MOVE;
 #pragma GCC unroll 8
-    for (size_t offset = 0; offset < most; offset += move)
-        memcpy(to + min_size(offset, length - move), from + min_size(offset, length - move), move);
+    for (size_t offset = 0; offset < most; offset += MOVE)
+        memcpy(to + min_size(offset, last), string.bytes + min_size(offset, last), MOVE);
 }
 
+// `most` is the length that the strings seldom exceed, or 0 if they are long.
 SPECIALIZED void copy_found(const struct gather *gather, struct findings found, size_t at,
-                            size_t move, size_t most)
+                            size_t width, size_t most)
 {
     char *values = gather->buffers[BUFFER_VALUES], *data = gather->buffers[BUFFER_DATA];
-    size_t width = gather->node->chunks.type.width;
-    for (size_t i = 0; i < found.count + TUNE_TAKE_AHEAD; i++) {
-        if (i < found.count) {
+    size_t end = at + found.bytes, ahead = most ? TUNE_TAKE_AHEAD : GATHER_WIDE_AHEAD;
+    struct outflow outflow;
+    outflow_open(&outflow, data + at, gather->data_size > TUNE_TAKE_SMALL);
+    for (size_t i = 0; i < found.count + ahead; i++) {
+        if (i < found.count && !most) {
+            gather_prefetch(found.all[i].bytes, found.all[i].length);
+        } else if (i < found.count) {
             __builtin_prefetch(found.all[i].bytes, 0, 2);
-            __builtin_prefetch(found.all[i].bytes + max_size(found.all[i].length, 1) - 1, 0, 2);
+            __builtin_prefetch(found.all[i].bytes + max_size(found.all[i].length, MOVE) - 1, 0, 2);
         }
-        if (i < TUNE_TAKE_AHEAD)
+        if (i < ahead)
             continue;
-        struct found_string string = found.all[i - TUNE_TAKE_AHEAD];
-        copy_string(data + at, string.bytes, string.length, move, most);
+        struct found_string string = found.all[i - ahead];
+        size_t index = string.index & ~NEAR_END;
+        if (most)
+            copy_string(data + at, end - at, string, most);
+        else
+            outflow_add(&outflow, string.bytes, string.length);
         if (width == sizeof(struct view)) {
-            struct view *view = (struct view *)values + string.index;
+            struct view *view = (struct view *)values + index;
             *view = (struct view){string.length, .offset = (uint32_t)at};
             memcpy(&view->prefix, string.bytes, sizeof view->prefix);
         } else {
-            key_store(values, width == sizeof(int32_t) ? 4 : 8, string.index + 1,
-                      at + string.length);
+            key_store(values, (unsigned)width, index + 1, at + string.length);
         }
         at += string.length;
     }
+    outflow_close(&outflow);
+}
+
+SPECIALIZED void copy_by_length(const struct gather *gather, struct findings found, size_t at,
+                                size_t width)
+{
+    if (found.bytes <= found.count * SHORT_STRING * 3 / 4)
+        copy_found(gather, found, at, width, SHORT_STRING);
+    else if (found.bytes <= found.count * LONG_STRING)
+        copy_found(gather, found, at, width, MEDIUM_STRING);
+    else
+        copy_found(gather, found, at, width, 0);
 }
 
 void gather_strings(void *context, struct grain grain)
@@ -177,8 +206,11 @@ void gather_strings(void *context, struct grain grain)
     size_t at;
     if (!gather_claim_room(gather, grain, found.bytes, &at))
         return;
-    if (found.bytes <= found.count * SHORT_STRING * 3 / 4)
-        copy_found(gather, found, at, sizeof(uint32_t), SHORT_STRING);
+    size_t width = gather->node->chunks.type.width;
+    if (width == sizeof(int32_t))
+        copy_by_length(gather, found, at, sizeof(int32_t));
+    else if (width == sizeof(int64_t))
+        copy_by_length(gather, found, at, sizeof(int64_t));
     else
-        copy_found(gather, found, at, sizeof(uint64_t), MEDIUM_STRING);
+        copy_by_length(gather, found, at, sizeof(struct view));
 }

@@ -828,6 +828,16 @@ START_TEST(results_count_against_the_memory_limit_until_they_are_freed)
 }
 END_TEST
 
+START_TEST(trimming_gives_back_all_but_what_results_hold)
+{
+    ASSERT_DONE(argsortd_allocate(context, 4UL * MIB, &result));
+    ck_assert(sorts(large_keys, LARGE, "engine=cpu", "cpu"));
+    ck_assert_uint_gt(info_now().memory_resident, 4UL * MIB);
+    argsortd_trim(context);
+    ck_assert_uint_eq(info_now().memory_resident, 4UL * MIB);
+}
+END_TEST
+
 START_TEST(a_cancelled_token_fails_every_call_that_names_it)
 {
     struct sample s;
@@ -1003,6 +1013,7 @@ Suite *library_suite(void)
                         2);
     tcase_add_test(tests, a_list_key_with_no_offsets_is_refused);
     tcase_add_test(tests, results_count_against_the_memory_limit_until_they_are_freed);
+    tcase_add_test(tests, trimming_gives_back_all_but_what_results_hold);
     tcase_add_test(tests, a_cancelled_token_fails_every_call_that_names_it);
     tcase_add_test(tests, another_thread_cancels_and_each_keeps_its_own_error);
     tcase_add_test(tests, with_no_device_the_cpu_sorts_and_info_says_why);

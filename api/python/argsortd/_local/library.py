@@ -32,6 +32,7 @@ Fields = tuple[tuple[str, str], ...]
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "open": (c_void_p, c_void_p),
     "close": (None, c_void_p),
+    "trim": (None, c_void_p),
     "last_error": (POINTER(Failure),),
     "info": (c_bool, c_void_p, c_void_p),
     "token_create": (c_void_p,),
@@ -91,6 +92,12 @@ class Library:
                 self.context = context
             else:
                 self.c.close(context)
+
+    def trim(self) -> None:
+        """Gives idle memory back to the system now."""
+        with self.lock:
+            if self.context:
+                self.c.trim(self.context)
 
     def failure(self) -> Error:
         failure = self.c.last_error().contents
