@@ -58,7 +58,8 @@ SPECIALIZED void copy_values(const struct gather *gather, struct grain grain, si
         for (size_t i = 0; i < count; i++) {
             struct cell cell = walk_to(&walk, first + i);
             struct view view = are_views ? view_shared(cell) : (struct view){0};
-            memcpy(own + i * width, are_views ? (const char *)&view : cell.chunk->values + cell.at * width, width);
+            memcpy(own + i * width,
+                   are_views ? (const char *)&view : cell.chunk->values + cell.at * width, width);
         }
         if (is_large)
             outflow_add(&outflow, block, count * width);

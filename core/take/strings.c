@@ -111,10 +111,12 @@ SPECIALIZED struct findings find(struct gather *gather, struct grain grain, enum
             memcpy((char *)&views[i] + sizeof views->length, string.bytes, VIEW_INLINE_BYTES);
             continue;
         }
-        uintptr_t end = layout == LAYOUT_VIEWS ? (uintptr_t)string.bytes + string.length
-                                               : (uintptr_t)cell.chunk->data->bytes + cell.chunk->data->length;
+        uintptr_t end = layout == LAYOUT_VIEWS
+                            ? (uintptr_t)string.bytes + string.length
+                            : (uintptr_t)cell.chunk->data->bytes + cell.chunk->data->length;
         found.all[found.count++] = (struct found_string){
-            string.bytes, (uint32_t)string.length, (uint32_t)i | (end - (uintptr_t)string.bytes < MOVE ? NEAR_END : 0)};
+            string.bytes, (uint32_t)string.length,
+            (uint32_t)i | (end - (uintptr_t)string.bytes < MOVE ? NEAR_END : 0)};
         found.bytes += string.length;
     }
     return found;

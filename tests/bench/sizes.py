@@ -2,6 +2,7 @@
 process's first call, and checks every result."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -98,17 +99,18 @@ def median_time(call, seconds=0.2):
     return statistics.median(times[1:])
 
 
-def in_new_process(*arguments):
-    began = time.perf_counter()
+def in_new_process(folder, *arguments):
+    """With its modules compiled, as installed packages have them, once any process has run."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
     command = [sys.executable, SCRIPT, *map(str, arguments)]
-    found = json.loads(subprocess.check_output(command))
-    return found | {"exit": time.perf_counter() - found["ended"], "life": found["ended"] - began}
+    found = json.loads(subprocess.check_output(command, env=env))
+    return found | {"exit": time.perf_counter() - found["ended"]}
 
 
 class Bench:
     def __init__(self, peers, options, folder):
         self.peers, self.options, self.folder = peers, options, folder
-        self.client = argsortd.Client("local:")
+        self.client, self.script = argsortd.Client("local:"), partial(in_new_process, folder)
         has_polars = any(peer.name == "Polars" for peer in peers)
         self.kinds = [kind for kind in options.kinds if kind != "Polars" or has_polars]
 
@@ -155,11 +157,13 @@ class Bench:
 
     def scale(self):
         """By id, each in processes of its own: the first call, and then warm ones."""
+        for who in [(peer.name,) for peer in self.peers] + [(kind, "ours") for kind in self.kinds]:
+            self.script("sort", self.file_of(1000), *who)
         for count in (10**power for power in range(3, 9) if 10**power <= self.options.most):
             path, runs = self.file_of(count), self.options.runs if count < 10**7 else 1
 
             def rates(*who, path=path, runs=runs, count=count):
-                found = [in_new_process("sort", path, *who) for _ in range(runs)]
+                found = [self.script("sort", path, *who) for _ in range(runs)]
                 return {
                     call: count / statistics.median(each[call] for each in found) / 1e6
                     for call in ("first", "warm")
@@ -175,7 +179,7 @@ class Bench:
             path.unlink()
 
     def start(self):
-        found = [in_new_process("import") for _ in range(5)]
+        found = [self.script("import") for _ in range(6)][1:]
         ours, numpy = (
             statistics.median(each[name] for each in found) for name in ("ours", "numpy")
         )
@@ -187,11 +191,11 @@ class Bench:
             5,
             {"ms": ours * 1e3},
         )
-        idle = in_new_process("exit", 0, 0)["exit"]
+        idle = self.script("exit", 0, 0)["exit"]
         yield "exit with no sort", "ms", idle * 1e3
-        yield "exit 0.7 s after one sort", "ms", in_new_process("exit", 1, 0.7)["exit"] * 1e3
+        yield "exit 0.7 s after one sort", "ms", self.script("exit", 1, 0.7)["exit"] * 1e3
         for pause in (0, 0.3, 1):
-            exit_ = in_new_process("exit", "many", pause)["exit"]
+            exit_ = self.script("exit", "many", pause)["exit"]
             name = f"exit {pause} s after the GPU began to start"
             yield name, "a second", 1 / exit_, {"the bound": 2}, 1, {"ms": exit_ * 1e3}
 

@@ -1,9 +1,9 @@
 """Columns as the library takes them, which is by the Arrow C Data Interface, and its chunks as
 columns again. Nothing here needs pyarrow."""
 
-import ctypes
 from collections.abc import Callable, Iterable, Sequence
-from ctypes import addressof, c_void_p, sizeof
+from contextlib import suppress
+from ctypes import addressof, c_void_p, pointer, sizeof
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,6 +30,7 @@ FORMATS = {
 OLDEST = {"pyarrow": (16, 0), "polars": (1, 34)}
 NEVER_CALLED = 1  # a release callback must be set, and the library calls none that it is given
 CHUNKED_SIZE = sizeof(Chunked)
+ThreeAddresses = c_void_p * 3
 
 
 def release(struct: Any) -> None:
@@ -46,23 +47,33 @@ class Part(Protocol):
     def describe(self, name: bytes | None) -> Chunked: ...
 
 
-class Buffers:
-    """Contiguous numpy arrays, of which the first may be None, for no nulls."""
+class Addresses:
+    """Buffers that its maker keeps, of which the first may be None, for no nulls."""
 
     output: int | None = None
 
-    def __init__(self, arrow_format: bytes, length: int, buffers: Sequence[NDArray[Any] | None]):
-        self.buffers = buffers
-        self.nbytes = sum(each.nbytes for each in buffers if each is not None)
-        self.addresses = (c_void_p * 3)(
-            *(None if each is None else address_of(each) for each in buffers)
+    def __init__(self, arrow_format: bytes, length: int, nbytes: int, *buffers: int | None):
+        self.schema, self.nbytes = (
+            ArrowSchema(arrow_format, None, 0, 0, 0, 0, 0, NEVER_CALLED),
+            nbytes,
         )
-        self.schema = ArrowSchema(arrow_format, release=NEVER_CALLED)
-        array = ArrowArray(length, -1, 0, len(buffers), 0, self.addresses, release=NEVER_CALLED)
-        self.chunks = ctypes.pointer(array)
+        self.addresses = ThreeAddresses(*buffers)
+        self.array = ArrowArray(length, -1, 0, len(buffers), 0, self.addresses, 0, 0, NEVER_CALLED)
 
     def describe(self, name: bytes | None) -> Chunked:
-        return Chunked(CHUNKED_SIZE, addressof(self.schema), self.chunks, 1, name, self.output)
+        return Chunked(
+            CHUNKED_SIZE, addressof(self.schema), pointer(self.array), 1, name, self.output
+        )
+
+
+class Buffers(Addresses):
+    """Contiguous numpy arrays."""
+
+    def __init__(self, arrow_format: bytes, length: int, buffers: Sequence[NDArray[Any] | None]):
+        self.buffers = buffers
+        nbytes = sum([each.nbytes for each in buffers if each is not None])
+        addresses = [None if each is None else address_of(each) for each in buffers]
+        super().__init__(arrow_format, length, nbytes, *addresses)
 
 
 def bits_of(flags: Any) -> NDArray[Any]:
@@ -82,6 +93,20 @@ def part_of_numbers(numbers: NDArray[Any], is_valid: Any = None) -> Part:
     return Buffers(FORMATS[values.dtype], len(values), buffers)
 
 
+def size_in_pyarrow(data: Any) -> int:
+    """The quick count takes a slice for all that it was cut from."""
+    import pyarrow as pa
+
+    size = int(data.get_total_buffer_size())
+    if size < tuning.WHOLE_BELOW:
+        return size
+    if pa.types.is_primitive(data.type):
+        return len(data) * tuning.BYTES_A_KEY
+    with suppress(pa.ArrowException):  # older versions cannot count views
+        return int(data.nbytes) if len(data) < tuning.TAKE_FROM else size
+    return size
+
+
 class Exported:
     """A column or a table of pyarrow's or of Polars', as a stream, which serves for one call. If
     that takes its rows, it has become a stream of those."""
@@ -97,7 +122,7 @@ class Exported:
             require(library, OLDEST[library], "sorting Arrow columns in this process")
         self.data, self.capsule = data, data.__arrow_c_stream__(None)
         self.address = capsule_address(self.capsule, b"arrow_array_stream")
-        self.nbytes = data.get_total_buffer_size() if self.is_pyarrow else data.estimated_size()
+        self.nbytes = size_in_pyarrow(data) if self.is_pyarrow else data.estimated_size()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
         return self.capsule

@@ -12,7 +12,7 @@ from .._common.errors import DataError
 from .._common.job import Positions, is_plain_polars, is_plain_to_move
 from .._common.libraries import is_instance
 from .library import Held, Library, address_of
-from .parts import Buffers, Exported, Part, described, keys_worth
+from .parts import Addresses, Exported, Part, described, keys_worth
 
 
 class Take:
@@ -21,20 +21,26 @@ class Take:
 
     def __init__(self, library: Library, columns: Sequence[Any], count: int | None):
         self.library, self.count, self.held = library, count, Held(library)
+        self.columns = columns  # whose memory the parts describe
         self.parts: list[Part] = []
         self.results = list(map(self.add, columns))
 
     def add_numbers(self, array: NDArray[Any]) -> Callable[[], Any]:
-        first, rows = len(self.parts), array.shape[:-1]
+        """One row, or several, which need not follow one another."""
+        *outer, length = array.shape
+        size, first = array.itemsize, len(self.parts)
+        start, stride = address_of(array), array.strides[0]
         parts = [
-            Buffers(b"w:%d" % row.itemsize, len(row), [None, row]) for row in np.atleast_2d(array)
+            Addresses(b"w:%d" % size, length, length * size, None, start + row * stride)
+            for row in range(outer[0] if outer else 1)
         ]
         self.parts += parts
         if self.count is None:
             return partial(stacked, self.held, range(first, len(self.parts)), array)
-        result = self.library.empty((*rows, self.count), array.dtype)
-        for part, output in zip(parts, np.atleast_2d(result), strict=True):
-            part.output = address_of(output)
+        result = self.library.empty((*outer, self.count), array.dtype)
+        output = address_of(result)
+        for row, part in enumerate(parts):
+            part.output = output + row * self.count * size
         return lambda: result
 
     def add_exported(self, column: Any) -> Callable[[], Any] | None:

@@ -73,7 +73,7 @@ def key_of_pandas(column: Any, has_dtype: bool = False, is_collated: bool = Fals
         return replace(key_of_stand_ins(array.asi8, array.isna()), measure=measure)
     if isinstance(array, MASKED):
         return Key([masked(array.to_numpy(array.dtype.type, na_value=0), array.isna())])
-    if isinstance(array, (pd.arrays.NumpyExtensionArray, pd.arrays.SparseArray)):
+    if isinstance(array, (np.ndarray, pd.arrays.NumpyExtensionArray, pd.arrays.SparseArray)):
         values = np.asarray(array)
         return key_of_objects(values, has_dtype) if values.dtype == object else key_of_array(values)
     # This is how pandas asks another library's type for its order.

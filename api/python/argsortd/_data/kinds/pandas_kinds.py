@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -129,10 +129,28 @@ class Frame(Column):
         by, _ = self.job.labels(self.names())
         return self.column(by[0])
 
+    def plain_columns(self) -> dict[Hashable, Any]:
+        """The keys' arrays, if each key is one column with a string for its name. To list the
+        names and make a Series of each would take longer than a small sort."""
+        frame, by = self.data, self.job.by
+        labels = [*listed(by), *listed(self.job.group)]
+        if not (
+            isinstance(frame, pd.DataFrame) and isinstance(by, (str, list)) and by
+        ) or isinstance(self.job.group, tuple):
+            return {}
+        names: Any = frame.columns
+        places = [
+            names.get_loc(each) if type(each) is str and each in names else None for each in labels
+        ]
+        if names.nlevels > 1 or any(type(place) is not int for place in places):
+            return {}
+        return dict(zip(labels, map(cast(Any, frame)._get_column_array, places), strict=True))
+
     def run(self) -> Answer:
         job = self.job
-        by, group = job.labels(self.names())
-        columns = {label: self.column(label) for label in (*by, *group)}
+        columns = self.plain_columns()
+        by, group = job.labels(columns or self.names())
+        columns = columns or {label: self.column(label) for label in (*by, *group)}
         if len(by) == 1 and not group and holds_lists(columns[by[0]]):
             return self.rows(columns[by[0]]).run()
         return run_columns(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -114,12 +114,14 @@ def dismantled(array: Any) -> tuple[list[Any], Callable[..., Any]]:
 
 
 def labels_at(index: Any, positions: Positions, job: Job) -> Any:
-    """Of a RangeIndex."""
+    """Of a RangeIndex. pandas' own constructor would take longer than a small sort."""
+    import pandas as pd
+
     labels = copy_into(job.backend.empty(positions.shape, SIGNED), positions)
     if (index.start, index.step) != (0, 1):
         labels *= index.step
         labels += index.start
-    return labels
+    return cast(Any, pd.Index)._simple_new(labels, name=index.name)
 
 
 def pieces_of_pandas(data: Any, job: Job) -> Pieces:
@@ -144,9 +146,12 @@ def pieces_of_pandas(data: Any, job: Job) -> Pieces:
             return moved[0]
         if takes_itself:
             rows = index.take(positions)
+        elif is_range:
+            rows = labels_at(index, positions, job)
         else:
-            labels = labels_at(index, positions, job) if is_range else moved.pop()
-            rows = pd.Index(labels, index.dtype, copy=False, name=index.name, tupleize_cols=False)
+            rows = pd.Index(
+                moved.pop(), index.dtype, copy=False, name=index.name, tupleize_cols=False
+            )
         if not has_blocks:
             return rows
         if frame.ndim == 1:
