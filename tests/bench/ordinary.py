@@ -21,7 +21,7 @@ from tables import rate
 from wire import race
 
 SECTIONS = ["order", "strings", "first", "distinct", "groups", "inverse"]
-LEAST, MEAN = 0.8, 1.5
+LEAST, MEAN = 0.9, 1.5
 
 
 def numbered(prefix, numbers):
@@ -96,6 +96,7 @@ class Bench:
     def strings(self):
         quarter, long = self.count // 4, pa.array(["z" * 600] * 2)
         yield self.argsort("ten messages of 600 bytes", a=self.drawn(10, 600, 600, quarter))
+        yield self.argsort("one message of 100 bytes", a=self.drawn(1, 100, 100))
         many = self.drawn(quarter // 10, 100, 200, quarter)
         yield self.argsort("messages of 150 bytes, each ten times", a=many)
         for name, bound in (("digits", 10), ("numbers", self.count // 10)):
@@ -121,6 +122,7 @@ class Bench:
 
     def distinct(self):
         yield self.counts("100 distinct integers", a=self.integers(100))
+        yield self.counts("2,000 distinct floats", a=self.integers(2000) / 7)
         yield self.counts("20,000 distinct floats", a=self.integers(20_000) / 7)
         yield self.counts("integers by Zipf's law", a=self.rng.zipf(1.3, self.count))
         yield self.counts("256 distinct bytes", a=self.integers(256).astype(np.uint8))

@@ -372,6 +372,37 @@ def test_things_start_only_as_they_are_needed_and_handle_no_signal(tmp_path):
     run_with_faults(tmp_path, program)
 
 
+@pytest.mark.parametrize(
+    "data, unwanted",
+    [
+        ("keys", "numpy.ma decimal json pyarrow"),
+        ("__import__('polars').DataFrame({'a': keys})", "pyarrow pandas"),
+        ("__import__('pyarrow').table({'a': keys})", "pyarrow.compute polars"),
+    ],
+    ids=["numpy", "Polars", "pyarrow"],
+)
+def test_a_sort_loads_only_what_it_needs(data, unwanted):
+    with deaf_port() as (_, url):
+        program = f"""
+            assert "ssl" not in sys.modules
+            data, argsortd._default.DAEMON_URL = {data}, "{url}"
+            before = {{name for name in sys.modules if not name.startswith("argsortd")}}
+            argsortd.sort(data)
+            unwanted = "{unwanted} ssl argsortd._daemon argsortd._files concurrent.futures".split()
+            assert not (loaded := set(unwanted) & sys.modules.keys() - before), loaded
+        """
+        run(program, ARGSORTD_URL="")
+
+
+def test_compiled_pipelines_are_kept_in_the_users_cache_folder(tmp_path):
+    """Mesa's own cache stays where it was, or this would take many times as long."""
+    mesa = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    env = {"MESA_SHADER_CACHE_DIR": os.environ.get("MESA_SHADER_CACHE_DIR", mesa)}
+    for caches, folder in ("relative", tmp_path / ".cache"), (str(tmp_path), tmp_path):
+        run("assert sorts(on_device, keys[:9])", HOME=str(tmp_path), XDG_CACHE_HOME=caches, **env)
+        assert (folder / "argsortd/pipelines").stat().st_size
+
+
 def test_the_cpu_takes_the_rows_that_the_device_fails_to(tmp_path):
     program = """
         def takes_rightly(count):

@@ -1,5 +1,7 @@
 """What each call does with the back end's answer, whatever the kind of data."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,6 +1,5 @@
 """Where calls go when they are given no URL and no token."""
 
-import _socket  # which loads in a tenth of socket's time
 import math
 import time
 from contextlib import closing
@@ -17,6 +16,8 @@ RETRY_SECONDS = 0.1
 
 def is_daemon(url: str) -> bool:
     """It raises OSError if nothing answers in HTTP. Usually nothing listens, and none is loaded."""
+    import _socket  # which loads in a fraction of socket's time
+
     host, port = url.removeprefix("http://").split(":")
     with closing(_socket.socket()) as link:
         link.settimeout(tuning.PROBE_TIMEOUT)

@@ -1,5 +1,7 @@
 """Copies arrays, mostly into shared memory, on several threads."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """One call's options and its answer, and the seam between the caller's data and a back end."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -35,7 +37,8 @@ BFLOAT16_BITS = np.dtype("<u2")
 def is_plain(array: NDArray[Any]) -> bool:
     """Whether a back end orders its bytes as they are."""
     dtype = array.dtype
-    if isinstance(array, np.ma.MaskedArray) or dtype.kind not in "biufmM":
+    is_masked = type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray)
+    if is_masked or dtype.kind not in "biufmM":
         return False
     return dtype in PLAIN_NAMES or dtype.kind in "mM" or dtype.newbyteorder("<") in PLAIN_NAMES
 
@@ -75,7 +78,7 @@ def labels_in(wanted: Any, known: list[Hashable]) -> list[Hashable]:
     return labels
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Answer:
     """In numpy arrays. `values` are sorted keys, ranks, counts or quantiles. A missing rank or
     quantile is NaN, or is masked if it is an integer. If the keys were lists, each list's results
@@ -128,17 +131,17 @@ class Backend(Protocol):
 
     is_local: bool
 
-    def run_array(self, job: "Job", array: NDArray[Any]) -> Answer:
+    def run_array(self, job: Job, array: NDArray[Any]) -> Answer:
         """Along the last axis of a plain array. It may leave the results in `job.out`."""
 
-    def run_columns(self, job: "Job", columns: dict[str, Column]) -> Answer:
+    def run_columns(self, job: Job, columns: dict[str, Column]) -> Answer:
         """On a table, whose columns the job's options name."""
 
-    def sort_frame(self, job: "Job", frame: Any) -> Any:
+    def sort_frame(self, job: Job, frame: Any) -> Any:
         """The rows that the job picks of a pyarrow or Polars table, whose own columns its options
         name; or None if it cannot move them."""
 
-    def take(self, job: "Job", columns: Sequence[Any], positions: Positions) -> list[Any]:
+    def take(self, job: Job, columns: Sequence[Any], positions: Positions) -> list[Any]:
         """The rows of each column, or None if it cannot move them. They stay in this process."""
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -154,7 +157,7 @@ class Backend(Protocol):
         """Its version, its device, and its `url`."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Job:
     """`options` go to the back end. The fields after it are for the caller's data."""
 
@@ -215,7 +218,7 @@ class Job:
     def names_columns(self) -> bool:
         return bool(listed(self.by) or listed(self.group))
 
-    def with_options(self, **options: Any) -> "Job":
+    def with_options(self, **options: Any) -> Job:
         return Job(  # several times as fast as dataclasses.replace
             self.operation,
             self.backend,

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from importlib.util import find_spec
 from typing import Any
 
 from .errors import DataError
@@ -14,6 +13,8 @@ def is_instance(value: Any, library: str, *classes: str) -> bool:
 
 
 def has_pyarrow() -> bool:
+    from importlib.util import find_spec
+
     return find_spec("pyarrow") is not None
 
 

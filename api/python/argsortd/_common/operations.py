@@ -1,7 +1,7 @@
 """What a back end can be asked. The rest of the package goes by these entries, and names none."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class Shape(Enum):
@@ -18,8 +18,7 @@ class Shape(Enum):
 PAGE, EACH, LATER, DISTINCT, SUMMARY, GIVEN = Shape
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
+class Operation(NamedTuple):
     name: str  # in a route, and in the library
     result: str  # the name of a reply's last column, but for an inverse
     shape: Shape

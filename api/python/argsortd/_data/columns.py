@@ -1,5 +1,7 @@
 """Jobs on keys, each of which may take several columns."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """One call's way to the library."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import byref, sizeof

@@ -1,5 +1,7 @@
 """libargsortd, and the one context that the process has on it."""
 
+from __future__ import annotations
+
 import atexit
 import ctypes
 import os

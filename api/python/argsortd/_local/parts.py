@@ -1,6 +1,8 @@
 """Columns as the library takes them, which is by the Arrow C Data Interface, and its chunks as
 columns again. Nothing here needs pyarrow."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from ctypes import addressof, c_void_p, pointer, sizeof

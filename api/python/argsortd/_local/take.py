@@ -1,5 +1,7 @@
 """Has the library move the rows of all the columns that it can, in one call."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from ctypes import addressof, byref
 from functools import partial

@@ -18,7 +18,7 @@ class Measure(NamedTuple):
     is_decimal: bool = False  # and so comes back as floats, unless it is picked
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Key:
     """Its columns, most significant first. If they only `stand_in` for the values, they have the
     values' order, and quantiles only if there is a way to `measure` them."""

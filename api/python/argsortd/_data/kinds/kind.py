@@ -1,5 +1,7 @@
 """What the calls need of each kind of data."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any

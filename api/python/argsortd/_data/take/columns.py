@@ -1,5 +1,7 @@
 """Columns of any library, all at the same positions."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
