@@ -5,6 +5,11 @@
 
 enum { SLOTS_A_NODE = 4, LONGEST_SEARCH = 64, MOST_NEAR = 1 << 16, WORD = sizeof(uint64_t) };
 
+// For a second column, such as a status or a month.
+enum { NEAR_WIDTH = 32, NEAR_PARENTS = 1 << 13 };
+
+enum { LONG_STRING = 32 }; // which is quicker to compare with another than to hash
+
 struct trie_node {
     uint64_t head, tail; // a number's part; or a string's first and last eight bytes
     const char *bytes;
@@ -17,8 +22,11 @@ bool trie_open(struct trie *trie, const struct column *columns, size_t column_co
                size_t capacity, const struct schedule *schedule, struct account *account)
 {
     unsigned slot_bits = bit_width(SLOTS_A_NODE * capacity - 1);
-    size_t near_count = min_size(capacity, MOST_NEAR);
-    size_t slots_size = sizeof *trie->slots * (((size_t)1 << slot_bits) + near_count);
+    struct near root = {.width = min_size(capacity, MOST_NEAR), 1};
+    struct near next = {.width = NEAR_WIDTH,
+                        column_count > 1 ? min_size(capacity / 4, NEAR_PARENTS) : 0};
+    size_t slots_size =
+        sizeof *trie->slots * (((size_t)1 << slot_bits) + root.width + next.width * next.parents);
     struct trie_node *nodes =
         account_alloc(account, capacity * (sizeof *nodes + sizeof *trie->positions) + slots_size);
     if (!nodes)
@@ -29,11 +37,14 @@ bool trie_open(struct trie *trie, const struct column *columns, size_t column_co
                           slot_bits, .used = 1};
     for (size_t i = 0; i < COUNT_OF(trie->keys); i++)
         trie->keys[i] = thread_random();
-    struct parts first;
-    column_read(columns, 0, NULL, 0, 1, &first);
-    trie->near = trie->slots + ((size_t)1 << slot_bits);
-    trie->near_from = first.values[0] - near_count / 2;
-    trie->near_count = near_count;
+    root.numbers = trie->slots + ((size_t)1 << slot_bits);
+    next.numbers = root.numbers + root.width;
+    for (size_t i = 0; i < min_size(column_count, COUNT_OF(trie->near)); i++) {
+        struct parts first;
+        column_read(&columns[i], 0, NULL, 0, 1, &first);
+        trie->near[i] = i ? next : root;
+        trie->near[i].from = first.values[0] - trie->near[i].width / 2;
+    }
     scan_open(&trie->scan, columns, column_count, schedule);
     return true;
 }
@@ -167,41 +178,70 @@ static void descend_numbers(struct trie *trie, const struct block *block, const 
     descend(trie, block, false, active, numbers);
 }
 
-static bool is_near(const struct trie *trie, uint64_t word)
+// Where the child's number is listed, or NULL.
+static inline _Atomic uint32_t *near_entry(struct near near, uint32_t parent, uint64_t word)
 {
-    return word - trie->near_from < trie->near_count;
+    uint64_t at = word - near.from;
+    return at < near.width && parent < near.parents ? &near.numbers[parent * near.width + at]
+                                                    : NULL;
 }
 
-__attribute__((noinline)) static uint32_t find_child_of_root(struct trie *trie,
-                                                             const struct block *block, size_t i)
+__attribute__((noinline)) static uint32_t find_child(struct trie *trie, const struct block *block,
+                                                     size_t i, uint32_t parent,
+                                                     _Atomic uint32_t *entry)
 {
-    struct trie_node node = node_of(&block->parts, i, 0, false);
+    struct trie_node node = node_of(&block->parts, i, parent, false);
     size_t slot = hash_of(trie->keys, node, false) >> (64 - trie->slot_bits);
-    uint32_t number = find_or_add(trie, block, i, 0, slot, false);
-    if (is_near(trie, node.head))
-        atomic_store_explicit(&trie->near[node.head - trie->near_from], number,
-                              memory_order_relaxed);
+    uint32_t number = find_or_add(trie, block, i, parent, slot, false);
+    if (entry)
+        atomic_store_explicit(entry, number, memory_order_relaxed);
     return number;
 }
 
-static void descend_from_root(struct trie *trie, const struct block *block,
+SPECIALIZED void descend_near(struct trie *trie, const struct block *block, bool is_root,
                               uint32_t *restrict numbers)
 {
-    const uint64_t *words = block->parts.values, from = trie->near_from;
-    _Atomic uint32_t *near = trie->near;
-    size_t near_count = trie->near_count, count = block->count;
-    if (!is_near(trie, words[0]) || !is_near(trie, words[count - 1]) ||
+    const uint64_t *words = block->parts.values;
+    const struct near near = trie->near[!is_root];
+    size_t count = block->count, last = count - 1;
+    if (!near_entry(near, numbers[0], words[0]) || !near_entry(near, numbers[last], words[last]) ||
         memchr(block->parts.nulls, true, count)) {
         descend_numbers(trie, block, NULL, numbers);
         return;
     }
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        uint64_t at = words[i] - from;
-        uint32_t number =
-            at < near_count ? atomic_load_explicit(&near[at], memory_order_relaxed) : 0;
-        numbers[i] = number ? number : find_child_of_root(trie, block, i);
+        uint32_t parent = is_root ? 0 : numbers[i];
+        _Atomic uint32_t *entry = near_entry(near, parent, words[i]);
+        uint32_t number = entry ? atomic_load_explicit(entry, memory_order_relaxed) : 0;
+        numbers[i] = number ? number : find_child(trie, block, i, parent, entry);
     }
+}
+
+// Whether every row has the first's string and parent, as in a column that seldom changes.
+static bool is_all_alike(const struct block *block, const uint32_t *numbers)
+{
+    const struct parts *parts = &block->parts;
+    struct text first = parts->strings[0];
+    bool alike = first.length >= LONG_STRING;
+    for (size_t i = 1; alike && i < block->count; i++)
+        alike = parts->values[i] == parts->values[0] && numbers[i] == numbers[0] &&
+                parts->strings[i].length == first.length;
+    for (size_t i = 1; alike && i < block->count; i++) {
+        prefetch_ahead(parts->strings[i].bytes);
+        prefetch_ahead(parts->strings[i].bytes + CACHE_LINE);
+        alike = memcmp(parts->strings[i].bytes, first.bytes, first.length) == 0;
+    }
+    return alike;
+}
+
+static void descend_strings(struct trie *trie, struct block *block, uint32_t *numbers)
+{
+    size_t count = block->count;
+    block->count = is_all_alike(block, numbers) ? 1 : count;
+    descend(trie, block, true, NULL, numbers);
+    for (; block->count < count; block->count++)
+        numbers[block->count] = numbers[0];
 }
 
 static void descend_limbs(struct trie *trie, struct block *block, const struct column *column,
@@ -225,11 +265,13 @@ void trie_number(struct trie *trie, struct block *block, uint32_t *numbers)
         const struct column *column = &trie->columns[i];
         const struct parts *parts = block_read(&trie->scan, block, column, 0);
         if (!column_has_strings(column) && i == 0)
-            descend_from_root(trie, block, numbers);
+            descend_near(trie, block, true, numbers);
+        else if (!column_has_strings(column) && i == 1)
+            descend_near(trie, block, false, numbers);
         else if (!column_has_strings(column))
             descend_numbers(trie, block, NULL, numbers);
         else if (parts_spend(parts, block->count, &trie->scan.allowance))
-            descend(trie, block, true, NULL, numbers);
+            descend_strings(trie, block, numbers);
         else
             trie->scan.stopped = true;
         if (column_limbs(column))

@@ -8,6 +8,14 @@
 
 #include "core/shortcuts/scan.h"
 
+// Integers mostly lie close together. The children that the first `parents` nodes have for `width`
+// words from `from` are listed here too, once they are known, and then need no hash.
+struct near {
+    _Atomic uint32_t *numbers;
+    uint64_t from, width;
+    size_t parents;
+};
+
 struct trie {
     const struct column *columns;
     size_t column_count;
@@ -19,10 +27,7 @@ struct trie {
     uint32_t *positions; // of a row that has each node
     _Atomic uint32_t *slots;
     unsigned slot_bits;
-    // Integers mostly lie close together. The root's children for `near_count` words from
-    // `near_from` are listed here too, once they are known, and then need no hash.
-    _Atomic uint32_t *near;
-    uint64_t near_from, near_count;
+    struct near near[2]; // for the first columns
     atomic_size_t used;
 };
 

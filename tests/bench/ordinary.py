@@ -127,6 +127,7 @@ class Bench:
         yield self.counts("integers by Zipf's law", a=self.rng.zipf(1.3, self.count))
         yield self.counts("256 distinct bytes", a=self.integers(256).astype(np.uint8))
         yield self.counts("50 distinct strings", a=self.drawn(50, 40, 40))
+        yield self.counts("one string of 100 bytes", a=self.drawn(1, 100, 100))
         yield self.counts("5,000 distinct pairs", a=self.drawn(1000, 4, 12), b=self.integers(5))
 
     def groups(self):

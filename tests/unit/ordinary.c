@@ -153,6 +153,29 @@ START_TEST(few_classes_are_counted_and_not_sorted)
 }
 END_TEST
 
+// The first string seldom changes, and then only in its last byte. The second key is mostly narrow.
+START_TEST(a_steady_string_and_a_narrow_number_are_counted)
+{
+    enum { LENGTH = 70 };
+    struct job job;
+    random_seed((uint64_t)_i);
+    open_table(&job, 2);
+    char *bytes = memset(job_alloc(&job, 2UL * LENGTH), 's', LENGTH + 1);
+    struct text *strings = job_alloc(&job, ROWS * sizeof *strings);
+    bytes[LENGTH] = 't';
+    for (size_t i = 0; i < ROWS; i++)
+        strings[i] = (struct text){bytes + (i > ROWS / 2 || i % 3000 == 1), LENGTH};
+    job.query.columns[_i % 2] = make_views(&job, (struct text){bytes, LENGTH + 1}, strings, ROWS);
+    int64_t *numbers = job_alloc(&job, ROWS * sizeof *numbers);
+    for (size_t i = 0; i < ROWS; i++)
+        numbers[i] = (int64_t)random_below(i % 100 ? 7 : 99) - 3;
+    job.query.columns[!(_i % 2)] =
+        (struct column){DTYPE_INT64, random_order(), .only.values = (const char *)numbers};
+    choose_operation(&job, OPERATION_UNIQUE);
+    ck_assert_uint_lt(check_and_close(&job), ROWS);
+}
+END_TEST
+
 // Most rows have one of a few keys, and the rest are too few for a sample to meet many.
 START_TEST(more_classes_than_the_sample_showed_are_sorted)
 {
@@ -333,6 +356,7 @@ void add_ordinary_tests(TCase *tests)
     tcase_add_loop_test(tests, tables_in_order_or_in_reverse_are_not_sorted, 0, 12);
     tcase_add_loop_test(tests, one_stray_row_has_the_table_sorted, 0, 4);
     tcase_add_loop_test(tests, few_classes_are_counted_and_not_sorted, 0, 20);
+    tcase_add_loop_test(tests, a_steady_string_and_a_narrow_number_are_counted, 0, 4);
     tcase_add_test(tests, more_classes_than_the_sample_showed_are_sorted);
     tcase_add_test(tests, classes_may_outnumber_short_codes);
     tcase_add_loop_test(tests, long_strings_with_few_values_take_one_round, 0, 2);
