@@ -29,11 +29,10 @@
 #define GPU_MARK_ROUND 1U // moves rows as their words sorted
 
 // What walk.comp writes, in its last pass.
-#define GPU_WALK_TIES 0U      // the list of places that tie
-#define GPU_WALK_SURVIVORS 1U // the order, of the listed rows whose words are within the limit
-#define GPU_WALK_INDICES 2U
-#define GPU_WALK_RANKS 3U
-#define GPU_WALK_HEADS 4U // their places, and in the results their positions
+#define GPU_WALK_TIES 0U // the list of places that tie
+#define GPU_WALK_INDICES 1U
+#define GPU_WALK_RANKS 2U
+#define GPU_WALK_HEADS 3U // their places, and in the results their positions
 #define GPU_WALK_PASSES 3U
 
 // What take.comp writes.

@@ -89,8 +89,6 @@ void write_chosen(uint place, uvec4 seen)
     if (work.action == GPU_WALK_TIES) {
         U32_AT(work.places, entry) = place;
         U32_AT(work.tie_numbers, entry) = seen.y - 1;
-    } else if (work.action == GPU_WALK_SURVIVORS) {
-        U32_AT(work.results, place_of(entry)) = packed_position(place);
     } else if (work.action == GPU_WALK_INDICES) {
         U32_AT(work.results, entry) = position_at(place) - (work.grouped != 0 ? 0 : seen.w);
     } else if (work.action == GPU_WALK_HEADS) {
@@ -106,24 +104,21 @@ void do_work()
     uvec4 carry = work.pass != 0 ? find_carry() : uvec4(0), before = carry;
     uint span = group * SUBGROUPS + SUBGROUP;
     uint end = min((span + 1) * work.span, work.count);
-    bool writes = work.pass == GPU_WALK_PASSES - 1, selects = work.action == GPU_WALK_SURVIVORS;
-    uint64_t boundary = selects ? word_of(min(U32_AT(work.sorted, work.limit - 1), work.count - 1)) : 0;
+    bool writes = work.pass == GPU_WALK_PASSES - 1;
 
     // Every subgroup takes as many steps as the workgroup's first, which keeps control flow uniform.
     uint longest = min(work.span, work.count - min(group * SUBGROUPS * work.span, work.count));
     for (uint first = span * work.span; first < span * work.span + longest; first += LANES) {
         uint place = first + LANE;
         bool chosen = place < end;
-        bool head = chosen && !selects && is_marked(work.heads, place);
+        bool head = chosen && is_marked(work.heads, place);
         uvec2 heads = subgroupBallot(head).xy, so_far = gl_SubgroupLeMask.xy;
         uvec2 segment_heads = subgroupBallot(chosen && is_marked(work.segment_heads, place)).xy;
         uvec4 seen;
         seen.z = last_marked(heads & so_far, first, before.z);
         seen.w = last_marked(segment_heads & so_far, first, before.w);
 
-        if (selects)
-            chosen = chosen && word_of(place) <= boundary;
-        else if (work.action == GPU_WALK_TIES)
+        if (work.action == GPU_WALK_TIES)
             chosen = chosen && seen.z - seen.w < work.limit && !(head && is_marked(work.heads, place + 1));
         else if (work.action == GPU_WALK_HEADS)
             chosen = head;
@@ -141,11 +136,6 @@ void do_work()
                        last_marked(heads, first, before.z), last_marked(segment_heads, first, before.w));
     }
 
-    if (LANE != 0)
-        return;
-    Summaries(work.summaries).at[span] = writes ? before : before - uvec4(carry.xy, 0, 0);
-    // The rows that did not survive are cut off from the last tie.
-    bool last = span * work.span < end && end == work.count;
-    if (writes && selects && last && before.x < work.count && work.heads != 0)
-        store_byte(work.heads, place_of(before.x), true);
+    if (LANE == 0)
+        Summaries(work.summaries).at[span] = writes ? before : before - uvec4(carry.xy, 0, 0);
 }

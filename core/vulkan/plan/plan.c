@@ -8,7 +8,7 @@
 #include "core/vulkan/plan/split.h"
 #include "core/vulkan/plan/values.h"
 
-bool plan_selects(const struct kernels *kernels, size_t length, size_t limit)
+static bool plan_selects(const struct kernels *kernels, size_t length, size_t limit)
 {
     return cost_favours_selection(length, limit) &&
            limit <= kernel_tile(kernels->sets[0].select_large) / TUNE_SELECT_RATIO;

@@ -14,7 +14,4 @@ struct piece *plan_piece(struct attempt *attempt, struct batch *batch, struct he
 void plan_resident_sort(struct piece *piece, struct heap *heap, uint64_t words, unsigned word_size,
                         size_t length, size_t limit, struct location results);
 
-// Whether a segment with this limit is selected from, rather than sorted whole.
-bool plan_selects(const struct kernels *kernels, size_t length, size_t limit);
-
 #endif

@@ -202,32 +202,12 @@ static struct gpu_table_work plan_words(struct device_sorter *table, const struc
     return work;
 }
 
-// Drops the rows whose words lie beyond that of the last within the limit. It begins a new piece.
-static bool keep_survivors(struct device_sorter *table, const struct round *round)
-{
-    struct workspace *workspace = &table->workspace;
-    struct location sorted = workspace_borrow(workspace, round->limit * sizeof(uint32_t));
-    struct gpu_table_work work = plan_words(table, round, round->limit, sorted);
-    work.action = GPU_WALK_SURVIVORS;
-    work.limit = (uint32_t)round->limit;
-    work.results = keep_once(table, &table->order, sizeof(uint32_t));
-    plan_walk(table, work);
-    if (!workspace_perform(workspace))
-        return false;
-    table->sorter.tied = table->totals.chosen;
-    if (!work.places)
-        table->size = table->sorter.tied;
-    return workspace_begin(workspace, 0);
-}
-
 static bool sort(struct sorter *sorter, const struct round *round)
 {
     struct device_sorter *table = device_sorter_of(sorter);
     struct workspace *workspace = &table->workspace;
     size_t limit = has_one_segment(table) ? round->limit : NO_LIMIT;
-    if (!workspace_begin(workspace, 0) ||
-        (!round->final && plan_selects(kernels_of(table), sorter->tied, limit) &&
-         !keep_survivors(table, round)))
+    if (!workspace_begin(workspace, 0))
         return false;
 
     // The first sort's results are the order itself.
