@@ -29,6 +29,7 @@ struct move {
     char *values, *data;
     size_t values_size, data_size; // the last is exact, and fits 32 bits
     bool shares_strings;           // only views move, as core/take/node.h describes
+    void *owner;                   // the caller's
     bool is_done;                  // or else its buffers may hold anything
 };
 
@@ -40,6 +41,7 @@ struct moves {
     size_t rows;
     struct text source; // a block that most of the columns' buffers lie in, if there is one
     struct residence *residence; // that has the positions, and whose memory is taken over; or NULL
+    bool stays_in_cache;         // the CPU would find nearly every value there
 };
 
 #endif

@@ -170,11 +170,56 @@ struct sorter *schedule_open_sorter(struct schedule *schedule, const struct quer
     return device->methods->open_sorter(device, query, account, schedule->token);
 }
 
-struct engine *schedule_device_for_moves(const struct schedule *schedule)
+bool schedule_may_move(const struct schedule *schedule)
 {
     struct engine *device = schedule->scheduler->device;
-    bool may = schedule->engine != ENGINE_CPU && engine_available(device);
-    return may && (names_device(schedule) || !device->only_by_name) ? device : NULL;
+    return schedule->engine != ENGINE_CPU && engine_available(device) &&
+           (names_device(schedule) || !device->only_by_name);
+}
+
+// Of one core. It counts cache lines: one for a value, two more for a string, and those that are
+// read and written whole.
+static size_t effort_of_move(const struct move *move, bool stays_in_cache)
+{
+    const struct column *column = &move->column;
+    size_t bytes = move->values_size + move->data_size, reads = move->rows + 2 * bytes / CACHE_LINE;
+    if (column->layout == LAYOUT_OFFSET_BYTES ||
+        (column->layout == LAYOUT_VIEWS && !move->shares_strings))
+        reads += move->data_size ? 2 * move->rows : move->rows;
+    reads += reads / 4 * ((column->chunks != NULL) + (move->validity != NULL));
+    bool is_large = bytes / move->rows * move->length > TUNE_TAKE_SMALL;
+    size_t each = stays_in_cache ? TUNE_TAKE_LOCAL_PS
+                  : is_large     ? TUNE_TAKE_MISS_PS
+                                 : TUNE_TAKE_HIT_PS;
+    return reads * each / 1000;
+}
+
+void schedule_moves(const struct schedule *schedule, struct moves *moves, struct account *account)
+{
+    struct scheduler *scheduler = schedule->scheduler;
+    struct engine *device = scheduler->device;
+    size_t threads = thread_pool_size(scheduler->threads), offered = moves->count;
+    int64_t saved =
+        -device->methods->move_latency(device, NULL, moves->residence ? 0 : moves->rows);
+    moves->count = 0;
+    for (size_t i = 0; i < offered; i++) {
+        struct move move = moves->all[i];
+        int64_t saving = (int64_t)(effort_of_move(&move, moves->stays_in_cache) / threads) -
+                         device->methods->move_latency(device, &move, moves->rows);
+        if (names_device(schedule) || saving > 0) {
+            moves->all[moves->count++] = move;
+            saved += saving;
+        }
+    }
+    if (!moves->count || (!names_device(schedule) && saved <= 0))
+        return;
+    if (!device->methods->move(device, moves, account, schedule->token) &&
+        !is_cancelled(schedule->token))
+        scheduler->fallbacks++;
+    for (const struct move *move = moves->all; move < moves->all + moves->count; move++) {
+        scheduler->arrays_moved += move->is_done;
+        scheduler->arrays_resident += move->is_done && move->resident;
+    }
 }
 
 void schedule_credit_device(struct schedule *schedule, size_t keys)

@@ -60,10 +60,13 @@ struct sorter *schedule_open_sorter(struct schedule *schedule, const struct quer
                                     struct account *account, int64_t effort);
 void schedule_credit_device(struct schedule *schedule, size_t keys);
 
-// The device, if it may be given rows to take; or NULL.
-struct engine *schedule_device_for_moves(const struct schedule *schedule);
+// Whether a device may be given rows to take.
+bool schedule_may_move(const struct schedule *schedule);
 
-// After that sorter failed: whether the host may sort the table instead.
+// If so: keeps the moves that it would end sooner than the CPU, and has it do those that it can.
+void schedule_moves(const struct schedule *schedule, struct moves *moves, struct account *account);
+
+// After the device's sorter failed: whether the host may sort the table instead.
 bool schedule_may_start_afresh(struct schedule *schedule, struct account *account);
 
 // The kind of memory that suits keys of this size, for a sort that is not known yet; and

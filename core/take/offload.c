@@ -49,10 +49,11 @@ static uint64_t find_resident(const struct residence *residence, const struct co
     return 0;
 }
 
-static struct move move_of(const struct taken *taken, const struct moves *moves)
+static struct move move_of(struct taken *taken, const struct moves *moves)
 {
     const struct node *node = taken->node;
     struct move move = {
+        .owner = taken,
         .length = chunks_length(&node->chunks),
         .first_row = (size_t)(taken->gather.positions - moves->positions),
         .rows = taken->count,
@@ -73,23 +74,6 @@ static struct move move_of(const struct taken *taken, const struct moves *moves)
     return move;
 }
 
-// In cache lines: one for a value, two more for a string, and those that are read and written
-// whole.
-static int64_t time_on_cpu(const struct taken *taken, size_t threads, bool stays_in_cache)
-{
-    const struct node *node = taken->node;
-    size_t bytes = taken_bytes(taken);
-    size_t whole = bytes / taken->count * chunks_length(&node->chunks);
-    size_t reads = taken->count + 2 * bytes / CACHE_LINE;
-    reads +=
-        node_has_strings(node) ? taken->count + (taken->sizes[BUFFER_DATA] ? taken->count : 0) : 0;
-    reads += reads / 4 * ((node->chunks.count > 1) + node->has_nulls);
-    size_t each = stays_in_cache            ? TUNE_TAKE_LOCAL_PS
-                  : whole > TUNE_TAKE_SMALL ? TUNE_TAKE_MISS_PS
-                                            : TUNE_TAKE_HIT_PS;
-    return (int64_t)(reads * each / 1000 / threads);
-}
-
 static size_t count_clear_bits(const char *bits, size_t count)
 {
     size_t set = 0;
@@ -101,56 +85,27 @@ static size_t count_clear_bits(const char *bits, size_t count)
     return count - set;
 }
 
-// Lists the moves that are worth making, beside their arrays. False if together they are not.
-static bool choose(const struct take *take, struct engine *device, struct moves *moves,
-                   struct taken **chosen, bool stays_in_cache)
-{
-    bool is_named = take->schedule->engine == device->id;
-    size_t threads = thread_pool_size(take->schedule->scheduler->threads);
-    int64_t saved =
-        -device->methods->move_latency(device, NULL, moves->residence ? 0 : moves->rows);
-    for (struct taken *each = take->first; each; each = each->next) {
-        if (!suits_device(each, moves))
-            continue;
-        struct move *move = &moves->all[moves->count];
-        *move = move_of(each, moves);
-        int64_t saving = time_on_cpu(each, threads, stays_in_cache) -
-                         device->methods->move_latency(device, move, moves->rows);
-        if (is_named || saving > 0) {
-            chosen[moves->count++] = each;
-            saved += saving;
-        }
-    }
-    return moves->count && (is_named || saved > 0);
-}
-
 void offload_arrays(const struct take *take, bool stays_in_cache)
 {
     const struct schedule *schedule = take->schedule;
-    struct engine *device = schedule_device_for_moves(schedule);
-    if (!device || !take->rows.count)
+    struct residence *residence = schedule->residence;
+    if (!schedule_may_move(schedule) || !take->rows.count)
         return;
     struct moves moves = {malloc(take->count * sizeof *moves.all),
-                          0,
-                          take->rows.positions,
-                          take->rows.count,
-                          take->source,
-                          schedule->residence && schedule->residence->memory ? schedule->residence
-                                                                             : NULL};
-    struct taken **chosen = malloc(take->count * sizeof(void *));
-    if (moves.all && chosen && choose(take, device, &moves, chosen, stays_in_cache)) {
-        if (!device->methods->move(device, &moves, take->arena->account, schedule->token) &&
-            !is_cancelled(schedule->token))
-            schedule->scheduler->fallbacks++;
-        for (size_t i = 0; i < moves.count; i++) {
-            const struct move *move = &moves.all[i];
-            chosen[i]->is_filled = move->is_done;
-            schedule->scheduler->arrays_moved += move->is_done;
-            schedule->scheduler->arrays_resident += move->is_done && move->resident;
-            if (move->is_done && move->validity)
-                chosen[i]->null_count = count_clear_bits(move->validity, move->rows);
-        }
+                          .positions = take->rows.positions,
+                          .rows = take->rows.count,
+                          .source = take->source,
+                          .residence = residence && residence->memory ? residence : NULL,
+                          .stays_in_cache = stays_in_cache};
+    for (struct taken *each = take->first; moves.all && each; each = each->next)
+        if (suits_device(each, &moves))
+            moves.all[moves.count++] = move_of(each, &moves);
+    schedule_moves(schedule, &moves, take->arena->account);
+    for (const struct move *move = moves.all; move && move < moves.all + moves.count; move++) {
+        struct taken *taken = move->owner;
+        taken->is_filled = move->is_done;
+        if (move->is_done && move->validity)
+            taken->null_count = count_clear_bits(move->validity, move->rows);
     }
     free(moves.all);
-    free(chosen);
 }
