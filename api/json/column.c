@@ -126,7 +126,7 @@ static void read_keys(void *context, struct grain grain)
         if (null) {
             memset((char *)reading->values + position * size, 0, size);
         } else if (read_key(reading, position, &ambiguous)) {
-            note_failure(&reading->first_fault, position);
+            atomic_lower(&reading->first_fault, position);
             return;
         }
     }

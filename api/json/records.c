@@ -75,7 +75,7 @@ static void extract(void *context, struct grain grain)
                 if (!text_equal(name, extraction->keys[key]))
                     continue;
                 if (cells[key * rows].end)
-                    note_failure(&extraction->first_repeat, record * QUERY_MAX_COLUMNS + key);
+                    atomic_lower(&extraction->first_repeat, record * QUERY_MAX_COLUMNS + key);
                 cells[key * rows] = value;
                 seen |= UINT64_C(1) << key;
             }

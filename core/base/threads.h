@@ -45,11 +45,11 @@ static inline void parallel_share(struct thread_pool *threads, size_t count, siz
     parallel_for(threads, count, parallel_step(threads, count, longest), function, context);
 }
 
-// Keeps the least of the positions at which grains fail, so that an error never depends on timing.
-static inline void note_failure(atomic_size_t *first, size_t position)
+// With this grains keep the least position at which they fail, so that no error depends on timing.
+static inline void atomic_lower(atomic_size_t *least, size_t value)
 {
-    size_t known = *first;
-    while (position < known && !atomic_compare_exchange_weak(first, &known, position))
+    size_t known = *least;
+    while (value < known && !atomic_compare_exchange_weak(least, &known, value))
         continue;
 }
 

@@ -6,6 +6,16 @@
 
 enum ties { TIES_ORDINAL, TIES_MIN, TIES_MAX, TIES_DENSE, TIES_AVERAGE };
 
+// Of the rows that tie from `low` to `high`, after `dense` other ties: a uint32, or a float64's
+// bits.
+static inline uint64_t tied_rank(enum ties ties, size_t low, size_t high, size_t dense)
+{
+    uint64_t rank = ties == TIES_MIN ? low : ties == TIES_MAX ? high : dense;
+    if (ties == TIES_AVERAGE)
+        memcpy(&rank, &(double){(double)(low + high) / 2}, sizeof rank);
+    return rank;
+}
+
 enum method {
     METHOD_LINEAR,
     METHOD_LOWER,
@@ -78,7 +88,8 @@ struct query {
     enum find find;
     bool refuses_ties; // as matches
     struct tolerance tolerance;
-    struct text source; // a block that most of the columns' buffers lie in, if there is one
+    bool has_many_classes; // as hashing all its columns has shown
+    struct text source;    // a block that most of the columns' buffers lie in, if there is one
 };
 
 // One key or one block is simply sorted.

@@ -94,6 +94,7 @@ static bool find_ties(struct counting *counting, struct schedule *schedule, stru
     whole.ties = TIES_DENSE;
     if (!classes_find(classes, &whole, 0, whole.column_count, schedule, account))
         return false;
+    whole.has_many_classes = !classes->codes;
     if (!classes->codes)
         return sort_ties(counting, &whole, schedule, account);
     if (!classes_count(classes, whole.keeps_last, threads, account, &counts))

@@ -27,7 +27,7 @@ static void gather_weights(void *context, struct grain grain)
         column_read_doubles(weight, summing->order + at, count, weights);
         for (size_t i = 0; i < count; i++)
             if (!(weights[i] >= 0 && weights[i] < INFINITY))
-                note_failure(&summing->first_bad, summing->order[at + i]);
+                atomic_lower(&summing->first_bad, summing->order[at + i]);
     }
 }
 

@@ -128,8 +128,8 @@ static bool sort_classes(struct finding *finding, struct schedule *schedule,
     return true;
 }
 
-bool classes_find(struct classes *classes, const struct query *query, size_t first, size_t count,
-                  struct schedule *schedule, struct account *account)
+bool classes_find_few(struct classes *classes, const struct query *query, size_t first,
+                      size_t count, size_t most, struct schedule *schedule, struct account *account)
 {
     struct finding finding;
     size_t rows = query->segments.length;
@@ -139,6 +139,10 @@ bool classes_find(struct classes *classes, const struct query *query, size_t fir
         return false;
     if (estimate == TOO_MANY_CLASSES)
         return true;
+    if (estimate > most) {
+        account_free(account, finding.trie.nodes);
+        return true;
+    }
     unsigned size = finding.trie.capacity <= SHORT_CODES ? sizeof(uint16_t) : sizeof(uint32_t);
     finding.classes = (struct classes){account_alloc(account, rows * size), size, .rows = rows};
     if (!finding.classes.codes)

@@ -21,11 +21,18 @@ static inline size_t class_of(const struct classes *classes, size_t row)
 #define TOO_MANY_CLASSES SIZE_MAX
 
 // These look at `count` of the query's columns, from `first`. Its groups count as such only if
-// those are all of its columns.
+// those are all of its columns. The second finds none if there seem to be over `most`.
 bool classes_estimate(const struct query *query, size_t first, size_t count,
                       struct schedule *schedule, struct account *account, size_t *estimate);
-bool classes_find(struct classes *classes, const struct query *query, size_t first, size_t count,
-                  struct schedule *schedule, struct account *account);
+bool classes_find_few(struct classes *classes, const struct query *query, size_t first,
+                      size_t count, size_t most, struct schedule *schedule,
+                      struct account *account);
+
+static inline bool classes_find(struct classes *classes, const struct query *query, size_t first,
+                                size_t count, struct schedule *schedule, struct account *account)
+{
+    return classes_find_few(classes, query, first, count, SIZE_MAX, schedule, account);
+}
 
 // It sorts as the columns that it was found from do.
 static inline struct column classes_column(const struct classes *classes)

@@ -158,11 +158,10 @@ bool sample_select_groups(const struct query *query, struct schedule *schedule,
                           struct account *account, struct answer *answer)
 {
     size_t rows = query->segments.length, count = query->group_count;
-    size_t most = rows / TUNE_GROUP_SELECTION_RATIO / query->limit, estimate; // groups
+    size_t most = rows / TUNE_GROUP_SELECTION_RATIO / query->limit; // groups
     struct classes groups = {0};
     answer->values = NULL;
-    if (!classes_estimate(query, 0, count, schedule, account, &estimate) ||
-        (estimate <= most && !classes_find(&groups, query, 0, count, schedule, account)))
+    if (!classes_find_few(&groups, query, 0, count, most, schedule, account))
         return false;
     struct query coded;
     if (!groups.codes || groups.count > 2 * most) {

@@ -16,6 +16,8 @@ static bool code_strings(struct query *query, struct schedule *schedule, struct 
 {
     size_t rows = query->segments.length, end = query->column_count;
     bool on_device = schedule_prefers_device(schedule, query, account, table_estimate(query));
+    if (end == 1 && query->has_many_classes)
+        return true;
     while (end && !is_worth_coding(&query->columns[end - 1], rows, on_device))
         end--;
     size_t estimate = 0;
@@ -70,9 +72,7 @@ static void rank_classes(const struct classes *classes, const struct segments *r
         for (size_t code = group.begin; code < group.end; code++) {
             size_t low = segments_start(runs, code) - start;
             size_t high = segments_start(runs, code + 1) - start - 1;
-            ranks[code] = ties == TIES_MIN ? low : ties == TIES_MAX ? high : code - group.start;
-            if (ties == TIES_AVERAGE)
-                memcpy(&ranks[code], &(double){(double)(low + high) / 2}, sizeof *ranks);
+            ranks[code] = tied_rank(ties, low, high, code - group.start);
         }
     }
 }
@@ -86,8 +86,10 @@ bool shortcuts_rank(const struct query *query, struct schedule *schedule, struct
     if (query->ties != TIES_ORDINAL &&
         !classes_find(&classes, query, 0, query->column_count, schedule, account))
         return false;
+    struct query hashed = *query;
+    hashed.has_many_classes = query->ties != TIES_ORDINAL;
     if (!classes.codes)
-        return shortcuts_answer(query, schedule, account, table_ranks, answer);
+        return shortcuts_answer(&hashed, schedule, account, table_ranks, answer);
     struct lookup lookup = {classes, account_alloc(account, classes.count * sizeof(uint64_t)),
                             answer};
     answer->segments = query->segments;

@@ -74,11 +74,8 @@ static void write_tied_ranks(void *context, struct grain grain)
         for (size_t place = segment.begin; place < segment.end; place++) {
             size_t low = segments_start(&answering->runs, tie) - segment.start;
             size_t high = segments_start(&answering->runs, tie + 1) - segment.start - 1;
-            size_t rank = ties == TIES_MIN ? low : ties == TIES_MAX ? high : tie - first_tie;
-            if (ties == TIES_AVERAGE)
-                ((double *)answering->values)[state->order[place]] = (double)(low + high) / 2;
-            else
-                ((uint32_t *)answering->values)[state->order[place]] = (uint32_t)rank;
+            key_store(answering->values, ties == TIES_AVERAGE ? sizeof(double) : sizeof(uint32_t),
+                      state->order[place], tied_rank(ties, low, high, tie - first_tie));
             tie += state->heads[place + 1];
         }
     }
@@ -89,12 +86,12 @@ bool host_ranks(struct sorter *sorter, struct answer *answer)
     struct host_sorter *host = (struct host_sorter *)sorter;
     const struct sort_state *state = &host->state;
     struct search search = host_search(host, state->heads);
-    struct runs ties = {0};
+    struct runs ties = {.segments = host->ties};
     bool ordinal = host->query->ties == TIES_ORDINAL;
     const struct segments *segments = host_segments(host);
     answer->segments = host->query->segments;
     if (!segments || !answer_allocate(answer, host->account, SLAB_PRIVATE) ||
-        (!ordinal && !runs_find(&search, NULL, &ties)))
+        (!ordinal && !host->ties.count && !runs_find(&search, NULL, &ties)))
         return false;
     host_fill_order(host);
     parallel_share(host->threads, state->size, TUNE_CPU_GRAIN,
@@ -124,6 +121,7 @@ bool host_heads(struct sorter *sorter, bool of_groups, struct heads *heads)
         !(heads->positions = account_alloc(host->account, runs.segments.count * sizeof(uint32_t))))
         return false;
     heads->runs = runs.segments;
+    host->ties = of_groups ? host->ties : runs.segments;
     host_fill_order(host);
     parallel_share(host->threads, runs.segments.count, TUNE_CPU_GRAIN, write_heads,
                    &(struct answering){host, .runs = runs.segments, .values = heads->positions});

@@ -17,6 +17,7 @@ struct host_sorter {
     struct runs runs;        // that tie
     bool has_runs_aside;     // which tie too, but have no more of the column at hand
     struct runs groups;      // found when they are needed
+    struct segments ties;    // all of them, once its heads have been listed
     const struct column *last_measured;
     size_t longest; // of its strings that still tie, at most
 };

@@ -4,7 +4,7 @@
 #include "core/base/tuning.h"
 #include "core/data/strings.h"
 
-#define ALL_EQUAL UINT32_MAX
+#define ALL_EQUAL SIZE_MAX
 
 bool prefixes_seem_long(const struct host_sorter *host, const struct column *column, unsigned part)
 {
@@ -33,30 +33,23 @@ struct skipping {
     const struct host_sorter *host;
     const struct column *column;
     unsigned part;
-    _Atomic uint32_t *common; // for each run, bytes; or ALL_EQUAL
+    atomic_size_t *common; // for each run, bytes; or ALL_EQUAL
     atomic_llong allowance;
 };
-
-static void lower(_Atomic uint32_t *least, uint32_t value)
-{
-    uint32_t known = *least;
-    while (value < known && !atomic_compare_exchange_weak(least, &known, value))
-        continue;
-}
 
 // What a run has in common is the least that any two neighbours do.
 static void compare_slice(struct skipping *skipping, const struct text *strings, size_t count,
                           size_t run)
 {
     size_t depth = (size_t)skipping->part * 8;
-    uint32_t least = skipping->common[run];
+    size_t least = skipping->common[run];
     for (const struct text *a = strings, *b = a + 1; b < strings + count; a++, b++) {
         size_t common =
             common_prefix(*a, (struct text){b->bytes, min_size(b->length, least)}, depth);
         if (common < max_size(a->length, b->length))
-            least = (uint32_t)min_size(common, ALL_EQUAL - 1);
+            least = common;
     }
-    lower(&skipping->common[run], least);
+    atomic_lower(&skipping->common[run], least);
 }
 
 // Each block ends with the first row of the next.
@@ -79,12 +72,12 @@ static void compare_neighbours(void *context, struct grain grain)
 }
 
 // Returns what the runs that remain have in common, at least.
-static size_t set_aside_equal(struct host_sorter *host, const _Atomic uint32_t *common,
+static size_t set_aside_equal(struct host_sorter *host, const atomic_size_t *common,
                               uint32_t *places)
 {
     const struct runs *runs = &host->runs;
     uint32_t *offsets = places + runs->segments.count;
-    size_t count = 0, least = ALL_EQUAL;
+    size_t count = 0, least = UINT32_MAX; // so that a part can count it
     offsets[0] = 0;
     for (size_t run = 0; run < runs->segments.count; run++) {
         least = min_size(least, common[run]);
@@ -108,10 +101,10 @@ bool prefixes_skip(struct host_sorter *host, const struct column *column, unsign
     if (!runs)
         return true;
     uint32_t *places = account_alloc(host->account, (2 * runs + 1) * sizeof *places);
-    void *common = places ? account_alloc(host->account, runs * sizeof(uint32_t)) : NULL;
+    void *common = places ? account_alloc(host->account, runs * sizeof(size_t)) : NULL;
     if (!common)
         return false;
-    struct skipping skipping = {host, column, *part, memset(common, 0xff, runs * sizeof(uint32_t)),
+    struct skipping skipping = {host, column, *part, memset(common, 0xff, runs * sizeof(size_t)),
                                 2 * (long long)column->string_bytes};
     parallel_for(host->threads, host->sorter.tied - 1, TUNE_CPU_GRAIN / 4, compare_neighbours,
                  &skipping);

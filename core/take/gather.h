@@ -82,12 +82,12 @@ static inline void gather_prefetch(const char *bytes, size_t size)
 // A change is the least telling of faults, as any other causes one.
 static inline void gather_note_change(struct gather *gather)
 {
-    note_failure(&gather->fault, SEGMENTS_MAX_KEYS * FAULTS + FAULT_CHANGED);
+    atomic_lower(&gather->fault, SEGMENTS_MAX_KEYS * FAULTS + FAULT_CHANGED);
 }
 
 static inline void gather_note_fault(struct gather *gather, size_t index, enum fault fault)
 {
-    note_failure(&gather->fault, (size_t)gather->positions[index] * FAULTS + fault);
+    atomic_lower(&gather->fault, (size_t)gather->positions[index] * FAULTS + fault);
 }
 
 #endif

@@ -47,7 +47,7 @@ WIDE_VECTORS static void find_stray(void *context, struct grain grain)
     search->sum += sum;
     for (size_t i = grain.begin; greatest >= search->length && i < grain.end; i++)
         if (positions[i] >= search->length)
-            note_failure(&search->first, i);
+            atomic_lower(&search->first, i);
 }
 
 size_t take_find_stray(struct thread_pool *threads, const uint32_t *positions, size_t count,

@@ -22,7 +22,7 @@ from numpy.testing import assert_array_equal
 
 import argsortd
 from argsortd import _default, _settings
-from argsortd._common import tuning
+from argsortd._common import machine, tuning
 from argsortd._local import backend, library
 from support.daemon import BUILD, ROOT, Daemon, wait_until
 from support.faults import Faults
@@ -224,6 +224,10 @@ def test_the_examples_in_docstrings_are_true(monkeypatch):
             text = method.__doc__ or ""
             runner.run(doctest.DocTestParser().get_doctest(text, globals(), name, None, 0))
     assert runner.failures == 0 and runner.tries >= 7
+
+
+def test_python_counts_cores_as_the_library_does():
+    assert machine.cores() == LOCAL.info()["cpu"]["threads"] > 0
 
 
 def test_info_says_where_it_sorts(cpu):
