@@ -58,7 +58,8 @@ enum {
     TUNE_STRING_MAX_PARTS = 64,
     TUNE_STRING_SKIP_PARTS = 2, // with more than these to go, common prefixes are skipped
 
-    // The tiles that windows slide along.
+    // Searches, and the tiles that windows slide along.
+    TUNE_LOOKUP_TOP = 4096, // words in the binary tree above a lone segment's levels
     TUNE_WINDOWS_A_TILE = 4,
     TUNE_WINDOW_TILE = 128, // keys, at least
 

@@ -1,5 +1,6 @@
 // Searches and as-of matches. The first rows are sorted within their groups, and each later row is
 // looked up among them.
+#include "core/base/machine.h"
 #include "core/base/numbers.h"
 #include "core/base/tuning.h"
 #include "core/data/missing.h"
@@ -24,8 +25,8 @@ struct sought {
     struct probes probes;
 };
 
-static void read_sought(const struct searching *searching, size_t segment, size_t first,
-                        size_t count, struct sought *sought)
+SPECIALIZED void read_sought(const struct searching *searching, size_t segment, size_t first,
+                             size_t count, struct sought *sought)
 {
     const struct series *series = &searching->series;
     const struct classes groups = series->groups;
@@ -34,15 +35,21 @@ static void read_sought(const struct searching *searching, size_t segment, size_
     series_read(series, sought->first = first, count, &sought->parts);
     probes->count = count;
     probes->words = sought->parts.values;
-    for (size_t i = 0; i < count; i++) {
-        size_t own = groups.codes ? class_of(&groups, first + i) : segment;
+    uint32_t begin = (uint32_t)segments_start(&segments, segment);
+    uint32_t end = (uint32_t)segments_start(&segments, groups.codes ? 0 : segment + 1);
+    for (size_t i = 0; !groups.codes && i < count; i++) {
+        probes->begins[i] = begin;
+        probes->ends[i] = end;
+    }
+    for (size_t i = 0; groups.codes && i < count; i++) {
+        size_t own = class_of(&groups, first + i);
         probes->begins[i] = (uint32_t)segments_start(&segments, own);
         probes->ends[i] = (uint32_t)segments_start(&segments, own + 1);
     }
 }
 
-static void count_before(const struct searching *searching, const struct sought *sought,
-                         uint32_t *counts)
+SPECIALIZED void count_before(const struct searching *searching, const struct sought *sought,
+                              uint32_t *restrict counts)
 {
     uint32_t places[COLUMN_BLOCK];
     lookup_find(&searching->lookup, &sought->probes, searching->query->find == FIND_RIGHT, places);
@@ -143,7 +150,7 @@ static void match(const struct searching *searching, struct sought *sought, size
         matches[i] = (places[i] - (uint32_t)start) | -(uint32_t)nulls[i];
 }
 
-static void search_rows(void *context, struct grain grain)
+WIDE_VECTORS static void search_rows(void *context, struct grain grain)
 {
     const struct searching *searching = context;
     const struct query *query = searching->query;

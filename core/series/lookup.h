@@ -11,6 +11,8 @@ struct lookup {
     uint64_t *levels[LOOKUP_MAX_DEPTH]; // the first is the words
     unsigned depth;
     bool has_one_segment;
+    uint64_t *top; // then the last level is long, and this is it as a binary tree
+    unsigned top_depth;
 };
 
 // Sorts the series' words, which must be private, and its positions if they were wanted.
@@ -25,6 +27,6 @@ struct probes {
 
 // For each, the place of its segment's first word that is not less; or that is greater.
 void lookup_find(const struct lookup *lookup, const struct probes *probes, bool passes_ties,
-                 uint32_t *places);
+                 uint32_t places[COLUMN_BLOCK]);
 
 #endif

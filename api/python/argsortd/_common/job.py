@@ -19,7 +19,7 @@ PICKING_METHODS = ("lower", "higher", "nearest", "inverted_cdf")
 MATCHING_FINDS = ("backward", "forward", "nearest")
 
 # A list of plain values of one type, with None for null; a numpy array of numbers or booleans,
-# perhaps masked; or a pyarrow or Polars column.
+# perhaps masked; a pyarrow or Polars column; or in process, Chunks.
 Column = Any
 Positions = NDArray[np.uint32]
 
@@ -93,6 +93,16 @@ class Answer:
     restore: Callable[[Any], Any] | None = None
     inverse: Any = None
     taken: list[Any] | None = None
+
+
+@dataclass(slots=True)
+class Chunks:
+    """One column, as plain numpy arrays of one dtype."""
+
+    arrays: list[NDArray[Any]]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.arrays))
 
 
 class Choice(NamedTuple):

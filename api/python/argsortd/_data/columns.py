@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._common.errors import DataError
-from .._common.job import INDEX, Answer, Column, Job, all_missing, is_plain, listed
+from .._common.job import INDEX, Answer, Chunks, Column, Job, all_missing, is_plain, listed
 from .._common.operations import EACH, RANK, SUMMARY
 from .keys.key import Key, Measure
 
@@ -59,7 +59,7 @@ def first_value(values: Any) -> Any:
 def holds_text(column: Column) -> bool:
     if isinstance(column, list):
         return isinstance(first_value(column), (str, bytes))
-    return not isinstance(column, np.ndarray)
+    return not isinstance(column, (np.ndarray, Chunks))
 
 
 def for_each_column(name: str, values: list[Any], keys: list[Key]) -> list[Any]:

@@ -44,7 +44,7 @@ def given_apart(kind: Kind, weights: Any) -> Any:
         return like_array(kind, own.column(None))
     column, lengths = flattened(own.column(None))
     is_table = kind.names() is not None
-    keys, rows = (range(kind.length()), None) if is_table else flattened(kind.column(None))
+    keys, rows = flattened(range(kind.length()) if is_table else kind.column(None))
     if len(column) != len(keys) or np.size(lengths) != np.size(rows) or np.any(lengths != rows):
         raise DataError(f"there must be a weight for each of the {len(keys)} keys, in their shape")
     return column

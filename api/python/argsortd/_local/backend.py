@@ -19,6 +19,7 @@ from .._common.job import (
     INDEX,
     PLAIN_NAMES,
     Answer,
+    Chunks,
     Column,
     Job,
     Positions,
@@ -30,6 +31,7 @@ from .parts import (
     CHUNKED_SIZE,
     Buffers,
     Exported,
+    InChunks,
     Part,
     bits_of,
     described,
@@ -81,6 +83,8 @@ def part_of(name: str, column: Column, dtype: str | None) -> Part:
         return part_of_numbers(
             np.ma.getdata(column), ~np.ma.getmaskarray(column) if np.ma.is_masked(column) else None
         )
+    if isinstance(column, Chunks):
+        return InChunks(column.arrays)
     if not isinstance(column, list):
         return Exported(column)
     from .lists import typed

@@ -78,11 +78,24 @@ class Buffers(Addresses):
         super().__init__(arrow_format, length, nbytes, *addresses)
 
 
+class InChunks:
+    """Numbers with no nulls, in several numpy arrays."""
+
+    def __init__(self, arrays: list[NDArray[Any]]):
+        self.parts = list(map(part_of_numbers, arrays))
+        self.nbytes = sum(part.nbytes for part in self.parts)
+        self.chunks = (ArrowArray * len(arrays))(*(part.array for part in self.parts))
+
+    def describe(self, name: bytes | None) -> Chunked:
+        schema = addressof(self.parts[0].schema)
+        return Chunked(CHUNKED_SIZE, schema, self.chunks, len(self.chunks), name)
+
+
 def bits_of(flags: Any) -> NDArray[Any]:
     return np.packbits(flags, bitorder="little")
 
 
-def part_of_numbers(numbers: NDArray[Any], is_valid: Any = None) -> Part:
+def part_of_numbers(numbers: NDArray[Any], is_valid: Any = None) -> Buffers:
     values = np.ascontiguousarray(numbers, numbers.dtype.newbyteorder("="))
     if values.dtype.kind == "m":
         return Buffers(b"tDn", len(values), [bits_of(~np.isnat(values)), values.view(np.int64)])
@@ -109,6 +122,12 @@ def size_in_pyarrow(data: Any) -> int:
     return size
 
 
+def size_in_polars(data: Any) -> int:
+    """Polars visits every string to say, so that is spared if the rows alone make a call long."""
+    is_long = len(data) >= tuning.INTERRUPTIBLE_FROM
+    return len(data) * tuning.BYTES_A_KEY if is_long else int(data.estimated_size())
+
+
 class Exported:
     """A column or a table of pyarrow's or of Polars', as a stream, which serves for one call. If
     that takes its rows, it has become a stream of those."""
@@ -124,7 +143,7 @@ class Exported:
             require(library, OLDEST[library], "sorting Arrow columns in this process")
         self.data, self.capsule = data, data.__arrow_c_stream__(None)
         self.address = capsule_address(self.capsule, b"arrow_array_stream")
-        self.nbytes = size_in_pyarrow(data) if self.is_pyarrow else data.estimated_size()
+        self.nbytes = size_in_pyarrow(data) if self.is_pyarrow else size_in_polars(data)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
         return self.capsule

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._common.copying import copy_into
+from ..._common.copying import converted, copy_into
 from ..._common.errors import DataError
-from ..._common.job import Job
+from ..._common.job import Chunks, Job
 from ..._common.libraries import has_pyarrow, is_instance
 from .key import Key, all_null, masked
 from .numpy_keys import key_of_array
@@ -108,6 +108,13 @@ def like(gaps: NDArray[Any], dtype: np.dtype[Any]) -> Any:
     return all_null(len(gaps), dtype) if np.ma.getmaskarray(gaps).all() else gaps
 
 
+def has_gaps(array: NDArray[Any]) -> bool:
+    """Nulls, or NaT, which is no integer."""
+    if np.ma.is_masked(array) or array.dtype.kind not in "mM":
+        return bool(np.ma.is_masked(array))
+    return bool(array.view(array.dtype.byteorder + "i8").min(initial=0) == NAT)
+
+
 def join_plain(pairing: Pairing, sides: list[Plain]) -> Joined | None:
     family, *others = sorted({each.family for each in sides} - {GAPS} or {GAPS})
     if others:
@@ -118,16 +125,21 @@ def join_plain(pairing: Pairing, sides: list[Plain]) -> Joined | None:
     arrays = [like(array, model) if name == GAPS else array for name, array in sides]
     if (dtype := common_dtype(arrays)) is None:
         return None
+    tick = tick_of(dtype) if pairing.needs_distances else None
+    if not any(map(has_gaps, arrays)):
+        stored = np.dtype(np.int64) if dtype.kind in "mM" else dtype
+        arrays = [converted(np.ma.getdata(each), dtype).view(stored) for each in arrays]
+        is_local = pairing.job.backend.is_local
+        return Joined(
+            Key([Chunks(arrays) if is_local else concatenated(pairing.job, arrays, stored)]), tick
+        )
     whole = concatenated(pairing.job, arrays, dtype)
     if dtype.kind in "fmM" and pairing.has_one_gap:
         whole = np.ma.filled(whole, np.nan if dtype.kind == "f" else dtype.type("NaT"))
     if dtype.kind not in "mM":
         return Joined(Key([whole]))
-    ticks, tick = whole.view(np.int64), tick_of(dtype) if pairing.needs_distances else None
-    if np.ma.getdata(ticks).min(initial=0) > NAT:
-        return Joined(Key([ticks]), tick)
     if pairing.needs_distances or pairing.has_one_gap:
-        return Joined(Key([np.ma.masked_equal(ticks, NAT)]), tick)
+        return Joined(Key([np.ma.masked_equal(whole.view(np.int64), NAT)]), tick)
     return Joined(key_of_array(whole))
 
 
@@ -179,11 +191,10 @@ def join_categories(pairing: Pairing, first: Any, second: Any) -> Joined | None:
 def join_alike(pairing: Pairing, first: Any, second: Any) -> Joined | None:
     """Arrow's and Polars' columns of one type become chunks, with no copy."""
     if is_polars(first) and is_polars(second) and first.dtype == second.dtype:
-        import polars as pl
-
+        from ..take.frames import appended
         from .polars_keys import key_of_polars
 
-        key = key_of_polars(pl.concat([first, second], rechunk=False))
+        key = key_of_polars(appended(first, second))
     elif is_arrow(first) and is_arrow(second) and first.type == second.type:
         from ..take.arrow import joined
         from .arrow_keys import key_of_arrow

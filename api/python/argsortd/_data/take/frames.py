@@ -86,6 +86,11 @@ def pieces_of_polars(data: Any) -> Pieces:
     return Pieces(data.get_columns(), lambda taken, _: pl.DataFrame(taken))
 
 
+def appended(first: Any, second: Any) -> Any:
+    """Polars' frames or columns, as the chunks of one."""
+    return first.vstack(second) if hasattr(first, "vstack") else first.clone().append(second)
+
+
 def take_polars(data: Any, positions: Positions, job: Job) -> Any:
     import polars as pl
 

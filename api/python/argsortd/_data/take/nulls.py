@@ -10,7 +10,7 @@ from ..._common import tuning
 from ..._common.copying import copy_into
 from ..._common.job import FLOAT, Choice, Job
 from .columns import take_columns
-from .frames import dismantled, take_polars, take_pyarrow
+from .frames import appended, dismantled, take_polars, take_pyarrow
 
 
 def with_null_row(column: Any) -> Any:
@@ -42,9 +42,7 @@ def take_pyarrow_or_null(data: Any, choice: Choice, job: Job) -> Any:
 
 
 def take_polars_or_null(data: Any, choice: Choice, job: Job) -> Any:
-    import polars as pl
-
-    whole = pl.concat([data, data.clear(1)], rechunk=False) if len(choice.nulls) else data
+    whole = appended(data, data.clear(1)) if len(choice.nulls) else data
     return take_polars(whole, choice.filled(len(data)), job)
 
 
