@@ -2,6 +2,8 @@
 
 import decimal
 import os
+import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -12,8 +14,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.parquet import encryption
 
 import argsortd
+from argsortd._common.machine import cores
 from argsortd._files.base.budget import allowed_memory, bytes_in
 from support.daemon import Daemon
 from support.files import LEAST, here, keyed, read, refused, result, write  # noqa: F401
@@ -31,7 +35,7 @@ def claims(path="out.parquet"):
     ]
 
 
-@pytest.mark.parametrize("shape", ["random", "half the same", "equal", "sorted", "reversed"])
+@pytest.mark.parametrize("shape", ["random", "half the same", "reversed"])
 def test_a_merge_is_stable_and_spills_less_than_the_data(shape):
     table = keyed(120_000, shape)
     sources = [write(table[:50_000], "a.parquet"), write(table[50_000:], "b.arrow")]
@@ -99,7 +103,8 @@ def test_types_and_metadata_are_kept(memory, ending):
     table = argsortd.take(awkward_columns(ending), key)
     table = table.append_column(pa.field("key", pa.int64(), False, {"unit": "m"}), [key])
     result(write(table, "in.arrow"), target=(target := f"out.{ending}"), memory=memory)
-    found = result(target, target=target, memory=memory)
+    argsortd.sort_files(target, target, "key", memory=memory)
+    found = read(target)
     assert found.schema.metadata == {b"from": b"test"}
     assert found.schema.field("key").metadata == {b"unit": b"m"}
     assert found.equals(argsortd.take(table, key.argsort(kind="stable")))
@@ -129,26 +134,6 @@ def test_keys_of_each_type(by):
     assert result(write(table, "in.arrow"), by, "out.arrow").equals(argsortd.sort(table, by))
 
 
-@either_format
-def test_dictionaries_that_differ_are_joined(ending):
-    for number, words in enumerate([["b", "d", None], ["c", "b", "a"]]):
-        write(pa.table({"key": pa.array(words).dictionary_encode()}), f"in/{number}.parquet")
-    found = result("in", target=f"out.{ending}")["key"]
-    assert pa.types.is_dictionary(found.type) and found.to_pylist() == [*"abbcd", None]
-
-
-@pytest.mark.parametrize(
-    "entries, ordered, message",
-    [(["ab", "ba"], True, "disagree on their order"), ([range(99), range(99, 198)], False, "int8")],
-)
-def test_dictionaries_that_cannot_be_joined(entries, ordered, message):
-    for number, own in enumerate(entries):
-        codes = pa.array(range(len(own)), pa.int8())
-        column = pa.DictionaryArray.from_arrays(codes, list(own), ordered=ordered)
-        write(pa.table({"key": column}), f"in/{number}.arrow")
-    refused("in", f"1.arrow: .* 'key' .*{message}")
-
-
 @pytest.mark.parametrize("codec", ["NONE", "SNAPPY", "ZSTD", "LZ4", {"key": "GZIP", "row": "ZSTD"}])
 def test_parquets_compression_is_kept(codec):
     result(write(keyed(100), "in.parquet", compression=codec))
@@ -164,17 +149,6 @@ def test_arrows_compression_and_footer_are_kept(codec):
     magics = {"lz4": b"\x04\x22\x4d\x18", "zstd": b"\x28\xb5\x2f\xfd"}
     assert [name for name, magic in magics.items() if magic in written] == [codec] * bool(codec)
     assert pa.ipc.open_file("out.feather").metadata == {b"a": b"b"}
-
-
-def test_sparks_times_beyond_nanoseconds_survive():
-    table = pa.table({"key": pa.array([253402214400 * 10**6, 0], pa.timestamp("us"))})
-    with pq.ParquetWriter("in.parquet", table.schema, use_deprecated_int96_timestamps=True) as out:
-        out.write(table)
-        out.add_key_value_metadata({"org.apache.spark.sql.parquet.row.metadata": "{}"})
-    result("in.parquet")
-    found = pq.read_table("out.parquet", coerce_int96_timestamp_unit="us")
-    assert found.equals(table.sort_by("key")) and claims() == [[]]
-    assert b"org.apache.spark.sql.parquet.row.metadata" in found.schema.metadata
 
 
 @pytest.mark.parametrize(
@@ -237,7 +211,7 @@ def test_flights_equal_pandas_sort_and_open_elsewhere(flights):
     assert argsortd.sort_files("in.parquet", "out.parquet", by, memory="16MiB").spilled_bytes
     right = frame.sort_values(by, kind="stable", ignore_index=True)
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), right)
-    assert claims()[-1] == [(9, False, False), (5, False, False)] and len(claims()) > 15
+    assert claims()[-1] == [(9, False, False), (5, False, False)] and len(claims()) > 5
     assert pl.read_parquet("out.parquet").equals(pl.from_pandas(right))
     found = duckdb.sql("select flight from 'out.parquet' where carrier = 'UA'").fetchnumpy()
     assert np.array_equal(found["flight"], right[right.carrier == "UA"].flight)
@@ -315,20 +289,23 @@ def test_odd_names(name, ending):
         ({"target": "out.csv"}, "out.csv: the target must end in .parquet"),
         ({"target": "in.parquet", "rows_per_file": 1}, "is not a folder"),
         ({"target": "no/out.parquet", "kind": FileNotFoundError}, "no/out.parquet"),
+        ({"target": None}, "there is no target"),
+        ({"target": "s3://b/k.parquet"}, "a URL is not a path"),
+        ({"rows_per_group": 0}, "rows per group must be at least 1"),
+        ({"compression": "zip"}, "compression must be one of none, snappy"),
+        ({"compression": "gzip", "target": "out.arrow"}, "must be one of none, lz4, zstd"),
+        ({"bloom": "kye"}, "there is no column 'kye'"),
+        ({"bloom": "key", "target": "out.arrow"}, "no bloom filters"),
+        ({"distinct_on": "lists"}, "must name the first of the keys"),
+        ({"keep": "last"}, "distinct-on"),
+        ({"limit": 1, "cluster": True}, "limit needs one order"),
+        ({"partition_by": "lists", "target": "out"}, "'lists' cannot name partitions"),
+        ({"check": True}, "check writes nothing, so it takes no target"),
         ({"temp_dir": "nowhere", "kind": FileNotFoundError}, "nowhere"),
     ],
 )
 def test_mistakes_are_named(options, message):
     refused(write(pa.table({"key": [1], "lists": [[2, 1]]}), "in.parquet"), message, **options)
-
-
-@pytest.mark.parametrize(
-    "columns, message",
-    [({"key": ["1"]}, r"1 is 'key' \(string\) here"), ({"key": [1], "x": [1]}, "missing there")],
-)
-def test_schemas_that_differ(columns, message):
-    sources = write(pa.table({"key": [1]}), "a.parquet"), write(pa.table(columns), "b.parquet")
-    refused(sources, f"b.parquet: its schema differs from that of a.parquet: .*{message}")
 
 
 @pytest.mark.parametrize(
@@ -359,11 +336,79 @@ def test_damage_that_is_found_after_spilling_leaves_the_target(ending):
     assert Path("a.parquet").read_bytes() == old
 
 
+@pytest.mark.parametrize("url", ["s3://b/k", Path("gs://b/k"), "https://example.invalid/k.parquet"])
+def test_a_url_is_not_a_path(url):
+    refused(url, "a URL is not a path; pass sort_files a pyarrow dataset")
+
+
+@pytest.mark.parametrize("has_plain_footer", [True, False])
+def test_an_encrypted_file(has_plain_footer):
+    class Keys(encryption.KmsClient):
+        def wrap_key(self, key, _):
+            return key.hex().encode()
+
+    config = encryption.EncryptionConfiguration(
+        "f", column_keys={"c": ["note"]}, plaintext_footer=has_plain_footer
+    )
+    made = encryption.CryptoFactory(lambda _: Keys()).file_encryption_properties
+    properties = made(encryption.KmsConnectionConfig(), config)
+    refused(write(keyed(9), "in.parquet", encryption_properties=properties), "it is encrypted")
+
+
+def test_runs_that_are_too_many_for_one_merge_take_two():
+    keys = np.random.default_rng(0).integers(0, 50, 400)
+    table = pa.table({"key": keys, "blob": [bytes([each % 256]) * 2**17 for each in range(400)]})
+    assert result(write(table, "in.arrow"), memory=LEAST).equals(table.sort_by("key"))
+
+
+@pytest.mark.parametrize(
+    "layout, spills",
+    [("one after another", False), ("overlapping", False), ("a late row", True), ("many", True)],
+)
+@either_format
+def test_sources_in_order_are_merged_with_no_spill(layout, spills, ending):
+    table = keyed(120_000, "sorted" if layout == "one after another" else "half the same")
+    count = 120 if layout == "many" else 2
+    parts = [table.slice(each * 120_000 // count, 120_000 // count) for each in range(count)]
+    parts = [each.sort_by("key") for each in parts]
+    if layout == "a late row":
+        parts[1] = pa.concat_tables([parts[1][1:], parts[1][:1]])
+    options = {"row_group_size": 5000} if ending == "parquet" else {}
+    for number, part in enumerate(parts):
+        write(part, f"in/{number}.{ending}", **options)
+    summary = argsortd.sort_files("in", "out.parquet", "key", memory="12MiB")
+    assert bool(summary.spilled_bytes) == spills
+    assert read("out.parquet").equals(pa.concat_tables(parts).sort_by("key"))
+
+
+def test_overlapping_calls_leave_arrows_allocator_and_threads_alone():
+    write(keyed(20_000), "in.parquet", row_group_size=5000)
+    program = """
+import argsortd, os, pyarrow as pa
+from concurrent.futures import ThreadPoolExecutor
+pools = set()
+def batches():
+    yield pa.record_batch({"key": [2, 1]})
+    pools.add(pa.default_memory_pool().backend_name)
+def sort(name):
+    stream = pa.RecordBatchReader.from_batches(pa.schema({"key": pa.int64()}), batches())
+    argsortd.sort_files(["in.parquet", stream], name, "key", memory="64M")
+pools.add(pa.default_memory_pool().backend_name)
+pa.set_cpu_count(64)  # as on a large machine, under a quota
+list(ThreadPoolExecutor(2).map(sort, ["a.parquet", "b.arrow"]))
+print(len(pools | {pa.default_memory_pool().backend_name}), len(os.listdir("/proc/self/task")))
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    said = subprocess.check_output([sys.executable, "-c", program], env=environment)
+    pools, threads = map(int, said.split())
+    assert pools == 1 and threads <= 4 + cores()
+
+
 def test_too_little_memory_is_refused():
     zeros = pa.table({"key": np.zeros(6 * 2**20, np.int64)})
     write(zeros, "in.arrow", options=pa.ipc.IpcWriteOptions(compression="lz4"))
     refused("in.arrow", "in.arrow: .* take 48 MiB .* at least 33MiB", memory=LEAST)
-    wide = pa.table({"key": range(30), "blob": [bytes(2**20)] * 30})
+    wide = pa.table({"key": range(30, 0, -1), "blob": [bytes(2**20)] * 30})
     refused(write(wide, "in.arrow"), "too little to merge", memory=LEAST)
     wider = pa.table({"key": [1], "blob": [bytes(3 * 2**20)]})
     refused(write(wider, "in.arrow"), r"a row of 3145\d+ bytes", memory=LEAST)

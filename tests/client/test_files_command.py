@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import argsortd
+from argsortd._common.machine import cores
 from support.daemon import ROOT
 from support.files import LEAST, contents, here, keyed, read, write  # noqa: F401
 
@@ -36,6 +38,33 @@ def test_it_sorts_quietly():
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     right = table.sort_by([("note", "descending"), ("key", "ascending")])
     assert read("t.arrow").equals(right[:900])
+
+
+def test_every_option_reaches_the_sort():
+    write(table := keyed(1000).append_column("p", [np.arange(1000) % 2]), "t.parquet")
+    words = "t.parquet -o lake --by key --by row --partition-by p --distinct-on key --keep last"
+    assert run(f"{words} --cluster --rows-per-group 50 --compression gzip --bloom row").stderr == ""
+    options = {"partition_by": "p", "distinct_on": "key", "keep": "last", "cluster": True}
+    options |= {"rows_per_group": 50, "compression": "gzip", "bloom": "row"}
+    argsortd.sort_files(table, "right", ["key", "row"], **options)
+    name = "p=1/part-00000.parquet"
+    assert Path("lake", name).read_bytes() == Path("right", name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "words, status, said",
+    [
+        ("--by row", 0, ""),
+        ("--by row --order desc", 1, "t.parquet: row 1, counting from 0, sorts before"),
+        ("--by kye", 2, "t.parquet: .*column"),
+    ],
+)
+def test_a_check_exits_with_its_finding(words, status, said):
+    write(keyed(9), "t.parquet")
+    done = run(f"t.parquet --check {words}")
+    assert done.returncode == status and re.fullmatch(
+        said and f"argsortd-sort: {said}.*\n", done.stderr
+    )
 
 
 def test_the_client_alone_sorts_by_a_daemon(cpu, monkeypatch):
@@ -114,6 +143,26 @@ def a_long_entry_late_in_a_dictionary():
     return pa.table({"key": codes[::-1], "text": pa.DictionaryArray.from_arrays(codes, entries)})
 
 
+def long_lists_at_the_end():
+    offsets = np.append(np.zeros(198_000, np.int32), np.arange(2001, dtype=np.int32) * 25_000)
+    lists = pa.ListArray.from_arrays(offsets, np.zeros(offsets[-1]))
+    return keyed(200_000).append_column("lists", lists)
+
+
+def long_prefixes_at_the_end():
+    texts = ["a"] * 180_000 + ["x" * 20_000 + str(each) for each in range(20_000)]
+    return keyed(200_000).append_column("text", [texts])
+
+
+def wide(rows, columns):
+    rng = np.random.default_rng(0)
+    floats = {f"c{each}": rng.random(rows, np.float32) for each in range(columns)}
+    return pa.table({"key": rng.permutation(rows), **floats})
+
+
+PREFIXED = {"use_dictionary": False, "column_encoding": {"text": "DELTA_BYTE_ARRAY"}}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "make, name, options, words",
@@ -123,11 +172,25 @@ def a_long_entry_late_in_a_dictionary():
         (lambda: keyed(5 * 10**6, "reversed"), "in.parquet", {}, " --limit 10000"),
         (wide_rows_that_sort_together, "in.arrow", {}, ""),
         (a_long_entry_late_in_a_dictionary, "in.parquet", {"store_schema": False}, ""),
+        (long_lists_at_the_end, "in.parquet", {"data_page_version": "1.0"}, ""),
+        (long_prefixes_at_the_end, "in.parquet", PREFIXED, ""),
+        (lambda: wide(60_000, 60), "in.parquet", {"row_group_size": 20}, ""),
+        (lambda: wide(3000, 3000), "in.parquet", {"row_group_size": 1000}, ""),
     ],
-    ids=["half the same", "sorted", "limit", "wide rows", "dictionary"],
+    ids=[
+        "half the same",
+        "sorted",
+        "limit",
+        "wide rows",
+        "dictionary",
+        "lists",
+        "prefixes",
+        "row groups",
+        "columns",
+    ],
 )
 def test_memory_is_a_bound(make, name, options, words):
-    """Each table has 400 MB."""
+    """Each table has 400 MB, or else a footer or columns that pyarrow needs as much for."""
     keys = (table := make())["key"]
     write(table, name, **options)
     del table
@@ -150,4 +213,4 @@ def test_the_call_adds_no_more_than_its_own_overhead():
         return int(subprocess.check_output([sys.executable, "-c", MEASURING, *program]))
 
     added = peak("argsortd.sort_files('in.parquet', 'out.parquet', 'key', memory='64M')") - peak("")
-    assert added < 64 + 128 + 16 * pa.cpu_count()
+    assert added < 64 + 128 + 16 * cores()

@@ -123,6 +123,12 @@ def test_the_command_asks_for_its_extra_and_then_sorts_or_leaves_the_target(fres
     said = run("unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh", *sort, **options)
     assert said == "argsortd-sort: small/t.parquet: No space left on device\nt.parquet\nold\n"
 
+    script = """
+        touch bound.parquet && mount --bind in.parquet bound.parquet && mount -t tmpfs none small
+        "$@" bound.parquet || "$@" small --rows-per-file 9 || true"""
+    said = run("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *sort, **options)
+    assert said.count("is a mount point, which cannot be replaced") == 2
+
 
 def test_the_wheel_bundles_only_icu():
     names = zipfile.ZipFile(built("*.whl")).namelist()

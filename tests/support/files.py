@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -50,6 +51,11 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ARGSORTD_URL", "local:")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "api/python"))
+
+
+def sql(query):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        return database.execute(query).fetchall()
 
 
 def contents(hidden=True):

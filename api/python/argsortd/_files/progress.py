@@ -26,18 +26,22 @@ class Progress:
         if self.bar is not None:
             self.bar.close()
 
-    def begin(self, phase: str, rows: int) -> None:
+    def begin(self, phase: str, rows: int | None) -> None:
         if self.bar is not None:
             self.bar.set_description(phase, refresh=False)
-            self.bar.reset(rows)
+            self.bar.total = rows
+            self.bar.reset()
 
     def rename(self, phase: str) -> None:
         if self.bar is not None:
             self.bar.set_description(phase)
 
+    def count(self, rows: int) -> None:
+        if self.bar is not None:
+            self.bar.update(rows)
+
     def counting(self, tables: Iterable[Any]) -> Iterator[Any]:
         for table in tables:
-            if self.bar is not None:
-                self.bar.update(len(table))
+            self.count(len(table))
             yield table
             del table

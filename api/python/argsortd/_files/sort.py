@@ -1,127 +1,166 @@
-"""The whole of a sort: in memory if two runs hold the rows, and otherwise through a spill."""
+"""The whole of a sort, from listing the sources to publishing the target."""
 
+import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any
-
-import pyarrow as pa
+from typing import Any, NamedTuple
 
 from .._common.errors import DataError
 from .._common.job import Job
+from .._common.tuning import MIB
+from .base import hive
 from .base.allocators import Allocators
 from .base.budget import Budget
 from .base.naming import naming
 from .base.paths import real
-from .base.pipeline import Workers
-from .base.sizes import table_sizes
+from .base.workers import Workers
+from .coverage import Coverage, report
+from .layout import Layout
+from .order.sorter import Sorter, check_names, keys_of
+from .order.spill import Spill
+from .partitions import kept_partitions
 from .progress import Progress
-from .read.listing import list_files
+from .read.listing import File, list_sources
+from .read.opening import open_sources
+from .read.source import Source
 from .read.sources import Sources
-from .sorter import Sorter
-from .spill import Spill
-from .write.target import Target
+from .request import Request
+from .write.arrow import ArrowFormat
+from .write.parquet import ParquetFormat
+from .write.target import FAILURE, FORMATS, Format, Target
 from .write.workshop import clear_abandoned
 
-
-class Runs:
-    """Cuts the batches into tables that can each be sorted at once."""
-
-    def __init__(self, batches: Iterator[Any], sorter: Sorter):
-        self.batches, self.sorter = batches, sorter
-        self.waiting = next(batches, None)
-
-    @property
-    def are_left(self) -> bool:
-        return self.waiting is not None
-
-    def next(self) -> Any:
-        taken: list[Any] = []
-        room = self.sorter.budget.run
-        while self.waiting is not None:
-            batch, weight = self.waiting, self.sorter.weight(self.waiting)
-            if weight > room:
-                rows = max(len(batch) * room // weight, not taken)
-                if rows == 1 and (size := batch[:1].nbytes) > self.sorter.budget.whole.run:
-                    raise DataError(f"a row of {size} bytes needs four times as much memory")
-                taken.append(batch[:rows])
-                self.waiting = batch[rows:] if rows < len(batch) else next(self.batches, None)
-                break
-            taken.append(batch)
-            room -= weight
-            self.waiting = next(self.batches, None)
-        return pa.Table.from_batches(taken, self.sorter.plain.schema)
+MOST_AT_ONCE = 8  # small partitions that are sorted side by side
+LEAST_FOR_EACH = 64 * MIB
 
 
-def first_runs(runs: Runs, sorter: Sorter, limit: int | None) -> list[Any]:
-    """Two of them. While the rows within the limit fit in one, the first stands for many."""
-    held = [runs.next(), runs.next()]
-    while limit is not None and runs.are_left and limit <= len(held[0]):
-        table = pa.concat_tables(held)
-        positions = sorter.argsort(table, limit)
-        if table_sizes(table)[positions].sum() > sorter.budget.run:
-            break
-        held = [pa.concat_tables([table.schema.empty_table(), *sorter.pieces(table, positions)])]
-        del table
-        held.append(runs.next())
-    return held
+class Sort(NamedTuple):
+    """What the tables of one sort share. There is one table, or one for each partition in place."""
+
+    request: Request
+    job: Job
+    target: Target
+    spill: Spill
+    coverages: tuple[Coverage, Coverage] | None  # before and after
 
 
-def spill_all(held: list[Any], runs: Runs, spill: Spill, limit: int | None) -> None:
-    """Each run is read while the one before it is sorted and stored."""
-    spill.add(held.pop(0), limit)
-    while runs.are_left:
-        coming = spill.workers.submit(runs.next)
-        spill.add(held.pop(), limit)
-        held.append(coming.result())
-        del coming
-    spill.add(held.pop(), limit)
+class Table:
+    """All that can be refused without reading its rows is refused when it is made."""
+
+    def __init__(self, sort: Sort, files: list[Source], budget: Budget, partition: Path | None):
+        self.sort, request, target = sort, sort.request, sort.target
+        self.folder = partition or Path()
+        self.ending = target.ending_for(files[0].style.format)
+        self.sources = sources = Sources(files, FORMATS[self.ending] == "parquet", budget)
+        keys = keys_of(sort.job, sources, request.by)
+        self.sorter = Sorter(sort.job, sources, keys, sort.spill.workers.tidy)
+        check_names([*request.partition_by, *request.bloom], sources)
+        for name in request.partition_by:
+            hive.check_nameable(sources.columns[sources.labels[name, 0]].field)
+        named = set(request.partition_by)
+        if partition:  # whose folder keeps the keys that its name gave
+            stored = {name for each in files for name in each.shape.by_name}
+            named = hive.partition_in(partition).keys() - stored
+        self.kept = [number for number, name in enumerate(sources.names) if name not in named]
+        if not self.kept:
+            raise DataError("every column names the partitions, which leaves none for their files")
+        with naming(target.path, FAILURE):
+            self.format: Format = (
+                ParquetFormat(sources, self.kept, request, keys)
+                if sources.is_bare
+                else ArrowFormat(sources, self.kept, request)
+            )
+        sources.metadata(self.kept, False)
+
+    def write(self, progress: Progress) -> int:
+        sort, sources, request, rows = self.sort, self.sources, self.sort.request, 0
+        target, workers = sort.target, sort.spill.workers
+        progress.begin("reading", sources.rows)
+        tables = progress.counting(sources.tables(workers) if request.limit != 0 else [])
+        if sort.coverages:
+            tables = sort.coverages[0].watching(tables, sources)
+        layout = Layout(tables, request, self.sorter, sort.spill, progress)
+        is_whole = not (target.is_folder or request.distinct or request.limit is not None)
+        with naming(target.path, FAILURE):
+            self.format.describe(sources.metadata(self.kept, is_whole))
+        progress.begin("merging" if layout.sorting.runs else "writing", layout.rows)
+        digits = max(5, len(str(layout.rows // (request.rows_per_file or max(layout.rows, 1)))))
+
+        def name_of(within: Path, number: int) -> Path:
+            name = f"part-{number:0{digits}}{self.ending}"
+            return self.folder / within / name if target.is_folder else Path()
+
+        def groups() -> Iterator[tuple[Path, Any]]:
+            nonlocal rows
+            for within, number, table in layout.groups():
+                if sort.coverages:
+                    sort.coverages[1].add(table, sources)
+                rows += len(table)
+                progress.count(len(table))
+                yield name_of(within, number), table
+                del table
+
+        with naming(target.path, FAILURE):
+            target.write(groups(), self.format, workers, layout.budget.writing)
+        if not rows:
+            target.write_file(name_of(Path(), 0), self.format, iter([]))
+        return rows
+
+
+def write_partitions(
+    sort: Sort, partitions: dict[Path, list[Any]], budget: Budget, progress: Progress, pool: Any
+) -> int:
+    """Small ones cannot each keep all threads busy, so several are sorted at once."""
+    slots = max(1, min(MOST_AT_ONCE, budget.total // LEAST_FOR_EACH))
+    share, quiet, tables = budget.part(slots), Progress(False), []
+    for folder, given in partitions.items():
+        files = open_sources(given, budget, None, sort.request.by)
+        is_small = sum(each.size() for each in files) <= share.group
+        tables.append((is_small, Table(sort, files, share if is_small else budget, folder)))
+    progress.begin("sorting", sum(table.sources.rows or 0 for _, table in tables))
+    rows = 0
+    for is_small, run in (True, pool.map), (False, map):
+        own = [table for kind, table in tables if kind == is_small]
+        for count in run(lambda table: table.write(quiet), own):
+            progress.count(count)
+            rows += count
+    return rows
 
 
 def sort(
-    paths: list[Path],
-    target_path: Path,
+    given: list[Any],
+    path: Path,
+    request: Request,
     job: Job,
     budget: Budget,
-    *,
-    limit: int | None,
     temp_dir: Path | None,
-    rows_per_file: int | None,
-    overwrite: bool,
     shows_progress: bool,
 ) -> tuple[int, int]:
     """Gives the rows that it wrote, and the bytes that it spilled."""
     with ExitStack() as stack:
         progress = stack.enter_context(closing(Progress(shows_progress)))
         allocators = stack.enter_context(closing(Allocators(budget)))
-        clear_abandoned(real(target_path))
-        sources = Sources(list_files(paths, target_path), budget)
-        sorter = Sorter(job, sources, allocators)
-        rows = sources.rows if limit is None else min(limit, sources.rows)
-        limit = rows if rows < sources.rows else None
-        target = stack.enter_context(
-            closing(Target(target_path, rows_per_file, sources, sorter.order, overwrite))
+        clear_abandoned(real(path))
+        listed = list_sources(given, path)
+        files = [each for each in listed if isinstance(each, File)]
+        target = stack.enter_context(closing(Target(path, request, files)))
+        workers = Workers(budget.threads, allocators.tidy)
+        spill = stack.enter_context(closing(Spill(temp_dir or target.staged.folder, workers)))
+        # The workers stop first, and that ends the sorts that wait for them.
+        slots = max(1, min(MOST_AT_ONCE, budget.total // LEAST_FOR_EACH, budget.threads))
+        pool = stack.enter_context(ThreadPoolExecutor(slots, "argsortd"))
+        stack.enter_context(workers)
+        coverages = Coverage(request.by), Coverage(request.by)
+        whole = Sort(
+            request, job, target, spill, coverages if request.cluster and shows_progress else None
         )
-        folder = temp_dir or target.staged.folder
-        with naming(folder, "it cannot be spilled to"):  # the file has no name, so nothing is left
-            file = stack.enter_context(TemporaryFile(buffering=0, dir=folder))
-        workers = stack.enter_context(Workers(allocators.release))
-        spill = Spill(file, folder, sorter, workers, sources.rows)
-
-        progress.begin("reading", sources.rows)
-        runs = Runs(progress.counting(sources.batches(workers) if rows else []), sorter)
-        held = first_runs(runs, sorter, limit)
-        if runs.are_left:
-            progress.rename("spilling")
-            spill_all(held, runs, spill, limit)
-            sorter.budget = budget
-            pieces = spill.merged()
+        if partitions := kept_partitions(listed, target, request):
+            rows = write_partitions(whole, partitions, budget, progress, pool)
         else:
-            progress.rename("sorting")
-            sorter.budget, table = budget, pa.concat_tables(held)
-            pieces = sorter.pieces(table, sorter.argsort(table, limit))
-            allocators.empty()
-        progress.begin("merging" if spill.size else "writing", rows)
-        target.write(progress.counting(pieces), rows, workers)
+            rows = Table(whole, open_sources(listed, budget), budget, None).write(progress)
+        target.publish()
+    if whole.coverages and rows:
+        sys.stderr.write(report(*coverages))
     return rows, spill.size

@@ -42,7 +42,8 @@ def allowed_memory(root: Path = Path("/")) -> int:
 
 @dataclass(frozen=True)
 class Budget:
-    """In bytes. The shares leave some of the total to the allocators' waste."""
+    """In bytes. The shares leave some of the total to the allocators' waste. None depends on the
+    cores, which so never change a target."""
 
     total: int
     withheld: int = 0  # for a source that can only be decoded in large parts
@@ -54,12 +55,12 @@ class Budget:
             raise DataError(f"memory must be at least {LEAST // MIB}MiB, not {total} bytes")
         return Budget(total)
 
-    def beside_decoder(self, held: int, path: Path) -> "Budget":
+    def beside_decoder(self, held: int, name: object) -> "Budget":
         """What is left if the reader of that file must hold so much at a time."""
         withheld = max(0, held - FREE_DECODING - self.reading // 2)
         if withheld > self.total * 3 // 4:
             raise DataError(
-                f"{path}: its pages or record batches take {held // MIB} MiB at a time to decode, "
+                f"{name}: its pages or record batches take {held // MIB} MiB at a time to decode, "
                 f"so memory must be at least {(held - FREE_DECODING) * 4 // 3 // MIB + 1}MiB"
             )
         return replace(self, withheld=withheld)
@@ -72,6 +73,10 @@ class Budget:
     def share(self, divisor: int) -> int:
         return (self.total - self.withheld) // divisor
 
+    def part(self, divisor: int) -> "Budget":
+        """For one of several sorts that are under way at once."""
+        return Budget(self.total // divisor, self.withheld // divisor)
+
     @property
     def is_tight(self) -> bool:
         """Too small for Arrow's own allocator, which is quicker than the system's but wasteful."""
@@ -79,8 +84,8 @@ class Budget:
 
     @property
     def threads(self) -> int:
-        """That read, or that encode. Each keeps some memory of its own."""
-        return min(cores(), 2 + self.share(64 * MIB))
+        """Each keeps some memory of its own."""
+        return min(cores(), 2 + self.total // (24 * MIB))
 
     @property
     def reading(self) -> int:
@@ -90,12 +95,12 @@ class Budget:
     @property
     def batch(self) -> int:
         """One record batch from a source."""
-        return min(self.share(64), 16 * MIB)
+        return min(self.share(32), 256 * MIB)
 
     @property
     def run(self) -> int:
-        """The weight of the rows that are sorted together, while as many more are read."""
-        return self.share(4)
+        """The weight of the rows that are sorted together, or else of a merge."""
+        return self.share(2)
 
     @property
     def dictionaries(self) -> int:
@@ -108,16 +113,11 @@ class Budget:
         return self.share(16)
 
     @property
-    def piece(self) -> int:
-        """Sorted rows that are taken at once, while earlier ones are encoded."""
-        return min(self.share(16), 64 * MIB)
-
-    @property
     def group(self) -> int:
-        """The rows that one thread encodes or decodes at a time, such as a row group."""
-        return min(self.share(16) // self.threads, 32 * MIB)
+        """A row group, and the sorted rows that are taken at once."""
+        return min(self.share(16), 128 * MIB)
 
     @property
-    def library(self) -> int:
-        """What libargsortd may keep for its next call."""
+    def writing(self) -> int:
+        """The sorted rows that are being encoded or spilled."""
         return self.share(5)

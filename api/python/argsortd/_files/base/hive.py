@@ -10,12 +10,14 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from ..._common.errors import DataError
+from .paths import is_hidden
 
 Partition = dict[str, str | None]
 
 NULL = "__HIVE_DEFAULT_PARTITION__"
 DUCKDB_NULL = "NULL"  # up to its version 1.4
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")  # as it would be written back, so not 007
+MISREAD_FLOATS = ("-0.0", "nan", "inf", "-inf")
 NAMEABLE = (
     pa.types.is_integer,
     pa.types.is_float64,
@@ -60,6 +62,8 @@ def column_of(texts: list[str | None]) -> Any:
 
 
 def check_nameable(field: Any) -> None:
+    if is_hidden(f"{field.name}=") or not field.name:
+        raise DataError(f"{field.name!r} cannot name partitions, as readers skip such folders")
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if not any(test(kind) for test in NAMEABLE):
         raise DataError(
@@ -68,13 +72,19 @@ def check_nameable(field: Any) -> None:
         )
 
 
+def text_of(value: Any) -> str:
+    """A float has its point, so that it is read as one."""
+    is_float = pa.types.is_floating(value.type)
+    return repr(value.as_py()) if is_float else str(value.cast(pa.string()).as_py())
+
+
 def folder_of(values: dict[str, Any]) -> Path:
     """For Arrow scalars, by their columns' names."""
     names = []
     for name, value in values.items():
-        is_float = pa.types.is_floating(value.type)  # which needs its point, to be read as one
-        text = repr(value.as_py()) if is_float else value.cast(pa.string()).as_py()
-        if text in ("", NULL):
-            raise DataError(f"{name!r} cannot name partitions, as readers take {text!r} for a null")
-        names.append(f"{quote(name, safe='')}={quote(text, safe='') if value.is_valid else NULL}")
+        value = value.value if pa.types.is_dictionary(value.type) and value.is_valid else value
+        text = text_of(value) if value.is_valid else None
+        if text in ("", NULL) or (pa.types.is_floating(value.type) and text in MISREAD_FLOATS):
+            raise DataError(f"{name!r} cannot name partitions, as readers would misread {text!r}")
+        names.append(f"{quote(name, safe='')}={NULL if text is None else quote(text, safe='')}")
     return Path(*names)

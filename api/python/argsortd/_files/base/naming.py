@@ -4,7 +4,6 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -24,13 +23,17 @@ MALFORMED = (
 
 
 @contextmanager
-def naming(path: Path, failure: str) -> Iterator[None]:
+def naming(path: object, failure: str) -> Iterator[None]:
     """The system's errors stay OSErrors. The rest become DataErrors that state the `failure`."""
     try:
         yield
-    except Error:
+    except (Error, MemoryError):
         raise
     except MALFORMED as cause:
+        if getattr(cause, "is_named", False):  # by a stage within this one
+            raise
         if isinstance(cause, OSError) and cause.errno:
-            raise OSError(cause.errno, os.strerror(cause.errno), str(path)) from None
+            error = OSError(cause.errno, os.strerror(cause.errno), str(path))
+            vars(error)["is_named"] = True
+            raise error from None
         raise DataError(f"{path}: {failure}: {' '.join(str(cause).split())}") from cause

@@ -15,8 +15,13 @@ OFFSETS = {
     pa.large_binary(): np.int64,
 }
 VIEWS = (pa.string_view(), pa.binary_view())
-LISTS = (pa.ListType, pa.LargeListType)  # a map is such a list
+LISTS = (pa.ListType, pa.LargeListType, pa.MapType)
 LIST_VIEWS = (pa.ListViewType, pa.LargeListViewType)
+
+
+def validity_of(array: Any) -> Any:
+    """Its bitmap from its first row, if it needs one."""
+    return array.is_valid().buffers()[1] if array.null_count else None
 
 
 def sizes_of_spans(items: Any, starts: NDArray[Any], ends: NDArray[Any]) -> Sizes:
@@ -62,10 +67,6 @@ def row_sizes(batch: Any) -> NDArray[np.int64]:
     return np.broadcast_to(sum(sizes), len(batch))
 
 
-def table_sizes(table: Any) -> NDArray[np.int64]:
-    return np.concatenate([np.empty(0, np.int64), *map(row_sizes, table.to_batches())])
-
-
 def cuts(sizes: NDArray[np.int64], most: int) -> Iterator[slice]:
     """Of rows that come to at most so many bytes, or else of one row."""
     ends, start = np.cumsum(sizes), 0
@@ -81,12 +82,42 @@ def even_cuts(rows: int, size: int, most: int) -> Iterator[slice]:
     return (slice(rows * each // count, rows * (each + 1) // count) for each in range(count))
 
 
-def cuts_of(table: Any, most: int, positions: NDArray[Any] | None = None) -> list[slice]:
-    """Of its rows, or those at the positions. Rows that are much alike need not be added up."""
-    rows = len(table if positions is None else positions)
-    chunks = [getattr(column, "chunks", [column]) for column in table.columns]
-    widest = sum(max((np.max(sizes_of(each)) for each in own), default=0) for own in chunks)
-    if widest * len(table) <= 3 * (size := table.nbytes) // 2:
-        return list(even_cuts(rows, size * rows // max(len(table), 1), most))
-    sizes = table_sizes(pa.table(table))
-    return list(cuts(sizes if positions is None else sizes[positions], most))
+def has_one_width(kind: Any) -> bool:
+    return bool(pa.types.is_primitive(kind) or pa.types.is_fixed_size_binary(kind))
+
+
+class Scale:
+    """For tables of one schema. Arrow is slow to add up their sizes, so it is asked only of the
+    columns whose rows differ."""
+
+    def __init__(self, schema: Any):
+        self.widths = [
+            (each.bit_width + 1) / 8 if has_one_width(each) else 0 for each in schema.types
+        ]
+        self.width = sum(self.widths)
+        self.varying = [number for number, each in enumerate(self.widths) if not each]
+
+    def size(self, table: Any) -> int:
+        return int(self.width * len(table) + sum(table.column(n).nbytes for n in self.varying))
+
+    def column_size(self, table: Any, number: int) -> int:
+        return int(self.widths[number] * len(table) or table.column(number).nbytes)
+
+    def row_sizes(self, table: Any) -> NDArray[np.int64]:
+        sizes = np.full(len(table), round(self.width))
+        for column in map(table.column, self.varying):
+            start = 0
+            for chunk in column.chunks:
+                sizes[start : (start := start + len(chunk))] += sizes_of(chunk)
+        return sizes
+
+    def are_alike(self, table: Any) -> bool:
+        """Whether no row is much larger than the mean, which is quicker found than their sizes."""
+        chunks = (table.column(number).chunks for number in self.varying)
+        widest = sum(max((np.max(sizes_of(each)) for each in own), default=0) for own in chunks)
+        return bool((self.width + widest) * len(table) <= 1.5 * self.size(table))
+
+    def cuts(self, table: Any, most: int) -> list[slice]:
+        if self.are_alike(table):
+            return list(even_cuts(len(table), self.size(table), most))
+        return list(cuts(self.row_sizes(table), most))

@@ -2,99 +2,107 @@
 slices from a mapping of the file, however large it is."""
 
 import mmap
-import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ..base.budget import Budget
-from ..base.sizes import cuts, row_sizes
-from .source import Batches, Source, Style
+from ..base.flat import FlatTable, header_of
+from ..base.paths import check_unchanged
+from ..base.workers import Step
+from ..schema.columns import Column
+from .listing import File
+from .source import Arrays, Shape, Source, Style, arrays_of, slices_of
 
 CODECS = ("lz4", "zstd")
 TRAILER = 10  # the footer's length, and the magic
-MEASURED_ROWS = 2**16  # at a time
 
-# Fields of a Footer, a Message, a RecordBatch and a BodyCompression.
+# Fields of a Footer, a RecordBatch and a BodyCompression.
 RECORD_BATCHES = 3
-HEADER = 2
 LENGTH, BUFFERS, COMPRESSION = 0, 2, 3
 CODEC = 0
 
 
-class FlatTable:
-    """In Arrow's metadata, from which pyarrow tells neither a codec nor a decoded size."""
-
-    def __init__(self, data: mmap.mmap, reference: int):
-        self.data = data
-        self.at = reference + self.number("I", reference)
-
-    def number(self, code: str, at: int) -> int:
-        return int(struct.unpack_from("<" + code, self.data, at)[0])
-
-    def place(self, field: int) -> int:
-        """Or 0 if it is absent."""
-        layout, entry = self.at - self.number("i", self.at), 4 + 2 * field
-        offset = self.number("H", layout + entry) if entry < self.number("H", layout) else 0
-        return offset and self.at + offset
-
-    def scalar(self, field: int, code: str) -> int:
-        return (at := self.place(field)) and self.number(code, at)
-
-    def table(self, field: int) -> "FlatTable":
-        return FlatTable(self.data, self.place(field))
-
-    def structs(self, field: int, codes: str) -> Iterator[tuple[int, ...]]:
-        if self.place(field):
-            at = self.table(field).at
-            size = self.number("I", at) * struct.calcsize("<" + codes)
-            yield from struct.iter_unpack("<" + codes, self.data[at + 4 : at + 4 + size])
+class Batch(NamedTuple):
+    rows: int
+    codec: str
+    size: int  # the memory that decoding it takes
 
 
-def survey(data: mmap.mmap) -> Iterator[tuple[int, str, int]]:
-    """Each record batch's rows and codec, and the memory that decoding it takes."""
+def survey(data: mmap.mmap) -> Iterator[Batch]:
     end = len(data) - TRAILER
     footer = FlatTable(data, end - int.from_bytes(data[end : end + 4], "little"))
-    for at, header_size, body_size in footer.structs(RECORD_BATCHES, "qi4xq"):
-        prefix = 8 if footer.number("i", at) == -1 else 4
-        batch, codec, size = FlatTable(data, at + prefix).table(HEADER), "none", 0
+    for at, header_size, size in footer.structs(RECORD_BATCHES, "qi4xq"):
+        batch, codec = header_of(data, at), "none"
         if batch.place(COMPRESSION):
             codec = CODECS[batch.table(COMPRESSION).scalar(CODEC, "b")]
             starts = [start for start, length in batch.structs(BUFFERS, "qq") if length]
-            size = body_size + sum(batch.number("q", at + header_size + each) for each in starts)
-        yield batch.scalar(LENGTH, "q"), codec, size
+            size += sum(batch.number("q", at + header_size + each) for each in starts)
+        yield Batch(batch.scalar(LENGTH, "q"), codec, size)
         data.madvise(mmap.MADV_DONTNEED)
 
 
-def mapped(path: Path) -> tuple[mmap.mmap, Any]:
+def mapped(path: Path) -> mmap.mmap:
     """Its pages count as the process's memory from when they are touched until madvise."""
     with path.open("rb") as file:
-        data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-    return data, pa.ipc.open_file(pa.py_buffer(data))
+        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+
+def reader_of(data: mmap.mmap) -> Any:
+    return pa.ipc.open_file(pa.py_buffer(data), options=pa.ipc.IpcReadOptions(use_threads=False))
+
+
+def numbers_of(schema: Any, names: Collection[str] | None) -> list[int]:
+    return [number for number, name in enumerate(schema.names) if names is None or name in names]
+
+
+@lru_cache(maxsize=16)
+def shape_of(serialized: bytes) -> Shape:
+    return Shape(list(map(Column, pa.ipc.read_schema(pa.py_buffer(serialized)))))
 
 
 class ArrowSource(Source):
-    def __init__(self, path: Path):
-        data, reader = mapped(path)
-        rows, codecs, sizes = zip(*survey(data), (0, "none", 0), strict=True)
-        style = Style("arrow", [codecs[0]], footer_metadata=reader.metadata)
-        super().__init__(path, reader.schema, sum(rows), style, max(sizes))
+    def __init__(self, file: File, names: Collection[str] | None):
+        self.file, reader = file, reader_of(data := mapped(file.path))
+        self.batches, self.numbers = list(survey(data)), numbers_of(reader.schema, names)
+        schema = pa.schema(map(reader.schema.field, self.numbers))
+        codec = self.batches[0].codec if self.batches else "none"
+        super().__init__(
+            file.path,
+            shape_of(schema.serialize().to_pybytes()),
+            reader.schema.metadata or {},
+            Style("arrow", codec, footer_metadata=reader.metadata),
+            [each.rows for each in self.batches],
+        )
 
-    def streams(self, budget: Budget) -> Iterator[Batches]:
-        yield self.stream(budget.batch)
+    def size(self) -> int:
+        return sum(each.size for each in self.batches)
 
-    def stream(self, batch_size: int) -> Batches:
-        data, reader = mapped(self.path)
-        for number in range(reader.num_record_batches):
-            whole = reader.get_batch(number)
-            whole.validate()
-            for start in range(0, len(whole), MEASURED_ROWS):
-                rows = whole.slice(start, MEASURED_ROWS)
-                for cut in cuts(row_sizes(rows), batch_size):
-                    batch = pa.concat_batches([rows[cut]])  # which copies
-                    batch.validate(full=True)
-                    yield batch
-                    data.madvise(mmap.MADV_DONTNEED)
-            whole = rows = None
+    def decoder_size(self, batch_size: int) -> int:
+        return max((each.size for each in self.batches if each.codec != "none"), default=0)
+
+    def check_unchanged(self) -> None:
+        check_unchanged(self.file.path, self.file.stamp)
+
+    def steps(self, kinds: list[Any], is_bare: bool, batch_size: int) -> Iterator[Step]:
+        reader, idle = reader_of(data := mapped(self.file.path)), list[Any]()
+        release = partial(data.madvise, mmap.MADV_DONTNEED)
+
+        def decoded(number: int) -> Arrays:
+            try:
+                own = idle.pop()
+            except IndexError:  # a reader serves one thread at a time
+                own = reader_of(data)
+            arrays = arrays_of(own.get_batch(number).select(self.numbers), kinds)
+            idle.append(own)
+            release()
+            return arrays
+
+        for number, batch in enumerate(self.batches):
+            if batch.codec == "none":
+                whole = reader.get_batch(number).select(self.numbers)
+                yield from slices_of(whole, kinds, batch_size, release)
+            else:
+                yield Step(batch.size, [partial(decoded, number)])

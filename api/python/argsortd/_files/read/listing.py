@@ -5,7 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._common.errors import DataError
 from ..base.hive import Partition, partition_in
@@ -46,18 +46,26 @@ def files_in(path: Path, origin: Path, checked: set[Path]) -> Iterator[tuple[Pat
         raise DataError(f"{path}: a source must be a regular file or a folder")
 
 
-def list_files(paths: list[Path], target: Path | None = None) -> list[File]:
-    """The folders within a target are partitions too, or replacing it would lose their names."""
+def list_sources(given: list[Any], target: Path | None = None) -> list[Any]:
+    """Each path becomes its files, and a stream stays as it is. The folders within a target are
+    partitions too, or replacing it would lose their names."""
+    if not given:
+        raise DataError("there is no source to sort")
+    paths = [each for each in given if isinstance(each, Path)]
     tops = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]
     if target and target.is_dir():
         around = (each for top in tops for each in Path(top).parents)
         tops += [str(each) for each in set(around) if real(each) == real(target)]
-    found: list[File] = []
     root, checked = os.path.commonpath(tops or ["/"]), set[Path]()
-    for origin in paths:
+
+    def files_of(origin: Path) -> list[File]:
         if not (files := list(files_in(origin, origin, checked))):
             raise DataError(f"{origin}: there is no Parquet or Arrow file in it")
-        for path, stamp in files:
-            folder = Path(os.path.abspath(path.parent)).relative_to(root)
-            found.append(File(path, stamp, origin, folder))
-    return found
+        return [
+            File(path, stamp, origin, Path(os.path.abspath(path.parent)).relative_to(root))
+            for path, stamp in files
+        ]
+
+    return [
+        found for each in given for found in (files_of(each) if isinstance(each, Path) else [each])
+    ]

@@ -1,42 +1,103 @@
-"""What the readers of both formats give."""
+"""What the readers of all formats give."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
-from ..base.budget import Budget
+import pyarrow as pa
 
-Batches = Iterator[Any]
+from ..base.convert import converted
+from ..base.sizes import cuts, row_sizes
+from ..base.workers import Step
+from ..schema.columns import Column
+from ..schema.metadata import Metadata
+
 DAMAGED = "it is damaged or unreadable"
+MEASURED_ROWS = 2**16  # at a time
+
+Arrays = dict[int, Any]  # by the numbers of a source's columns
 
 
-@dataclass(frozen=True)
-class Style:
+class Shape:
+    """A source's columns. Files that have the same ones share it."""
+
+    def __init__(self, columns: Sequence[Column]):
+        self.columns = list(columns)
+        if not self.by_name:  # which also finds a name that is not text
+            raise ValueError("it has none of the columns")
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {each.field.name: each for each in self.columns}
+
+
+class Style(NamedTuple):
     """How a file is written, which the target keeps."""
 
     format: str
-    codecs: list[str]  # one, or one for each of a Parquet file's leaf columns
-    has_int96: bool = False
-    footer_metadata: dict[bytes, bytes] | None = None  # an Arrow file's, beside its schema's
+    codec: str  # a Parquet column's own is in its node
+    has_checksums: bool = False
+    has_arrow_schema: bool = True
+    footer_metadata: Metadata | None = None  # an Arrow file's, beside its schema's
+
+
+class Added(NamedTuple):
+    """A column that a source has, but does not store."""
+
+    field: Any
+    rows: Callable[[int, int], Any]  # from a row, so many
 
 
 @dataclass
 class Source:
-    """One file. It is open only while it is being read."""
+    """A file is open only while it is being read."""
 
-    path: Path
-    schema: Any
-    rows: int
+    name: object
+    shape: Shape
+    metadata: Metadata
     style: Style
-    decoder_size: int  # the most that one of its streams holds, beside the batches that it gives
-    labels: list[range] = field(default_factory=list, init=False)  # those that become columns
-    partition: list[Any] = field(default_factory=list, init=False)  # a scalar for each column
+    groups: list[int] | None  # the rows of each row group or record batch, if they are known
+    added: list[Added] = field(default_factory=list, init=False)
+    is_file = True  # and so can be read again
 
-    def __post_init__(self) -> None:
-        if not self.schema.names:  # which also finds a name that is not text
-            raise ValueError("it has no columns")
+    @property
+    def rows(self) -> int | None:
+        return None if self.groups is None else sum(self.groups)
 
-    def streams(self, budget: Budget) -> Iterator[Batches]:
-        """Its rows in order, in small batches. Several streams may be read at once."""
+    def size(self) -> int:
+        """At most how much memory its rows take."""
         raise NotImplementedError
+
+    def decoder_size(self, batch_size: int) -> int:
+        """The most that reading it holds at a time, if that cannot be in such batches."""
+        return 0
+
+    def steps(self, kinds: list[Any], is_bare: bool, batch_size: int) -> Iterator[Step]:
+        """Each step's tasks give the `Arrays` of one batch, which have those types."""
+        raise NotImplementedError
+
+    def check_unchanged(self) -> None:
+        pass
+
+
+def arrays_of(batch: Any, kinds: list[Any]) -> Arrays:
+    batch.validate(full=True)
+    return dict(enumerate(map(converted, batch.columns, kinds)))
+
+
+def copied(batch: Any, kinds: list[Any], after: Callable[[], object]) -> Arrays:
+    arrays = arrays_of(pa.concat_batches([batch]), kinds)
+    after()
+    return arrays
+
+
+def slices_of(
+    batch: Any, kinds: list[Any], batch_size: int, after: Callable[[], object] = bool
+) -> Iterator[Step]:
+    """Copies, since any slice would keep all of it."""
+    batch.validate()
+    for start in range(0, len(batch), MEASURED_ROWS):
+        sizes = row_sizes(rows := batch.slice(start, MEASURED_ROWS))
+        for cut in cuts(sizes, batch_size):
+            yield Step(int(sizes[cut].sum()), [partial(copied, rows[cut], kinds, after)])

@@ -1,24 +1,64 @@
 """Arrow files, whose writer compresses a batch's buffers on many threads by itself."""
 
-from typing import Any
+from functools import partial
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from ..read.source import Style
+from ..._common.errors import DataError
+from ..._common.machine import cores
+from ..base.convert import converted
+from ..base.workers import Task
+from ..read.sources import Sources
+from ..request import Request
+from ..schema.metadata import Metadata, common
 
-# Arrow has only these two, so a quick codec becomes the first, and a thorough one the second.
-CODECS = {"none": None, "lz4": "lz4", "snappy": "lz4"}
+CODECS = {"none": None, "lz4": "lz4", "zstd": "zstd"}
+QUICK = {"snappy": "lz4"}  # as Arrow has only those, any other codec becomes the thorough one
 
 
 class ArrowFormat:
-    def __init__(self, schema: Any, style: Style):
-        self.schema, self.style = schema, style
+    def __init__(self, sources: Sources, kept: list[int], request: Request):
+        if request.bloom:
+            raise DataError("an Arrow file can have no bloom filters")
+        if request.compression not in (None, *CODECS):
+            raise DataError(f"an Arrow file's compression must be one of {', '.join(CODECS)}")
+        self.sources, self.kept = sources, kept
+        codec = request.compression or sources.first.style.codec
+        self.codec = (CODECS | QUICK).get(codec, "zstd")
+
+    def describe(self, metadata: Metadata) -> None:
+        """Once the sources have been read."""
+        self.schema = pa.schema(map(self.sources.declared_schema().field, self.kept), metadata)
+        self.footer = common([each.style.footer_metadata or {} for each in self.sources.files])
 
     def encode(self, table: Any) -> Any:
-        return table
+        # As a copy, or a slice's views would keep all their buffers.
+        whole, columns = pa.table(pa.concat_batches(table.to_batches())), []
+        for number, kind in zip(self.kept, self.schema.types, strict=True):
+            (array,) = self.sources.dictionaries.decoded(whole.column(number), number).chunks
+            columns.append(converted(array, kind))
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
-    def writer(self, file: Any) -> Any:
-        options = pa.ipc.IpcWriteOptions(compression=CODECS.get(self.style.codecs[0], "zstd"))
-        return pa.ipc.new_file(
-            file, self.schema, options=options, metadata=self.style.footer_metadata
+    def tasks(self, table: Any) -> list[Task]:
+        return [partial(self.encode, table)]
+
+    def writer(self, file: BinaryIO, _: object) -> "ArrowWriter":
+        return ArrowWriter(self, file)
+
+
+class ArrowWriter:
+    def __init__(self, form: ArrowFormat, file: BinaryIO):
+        # Arrow counts its threads with no regard for a container's quota.
+        options = pa.ipc.IpcWriteOptions(
+            compression=form.codec, use_threads=pa.cpu_count() <= cores()
         )
+        self.writer = pa.ipc.new_file(
+            file, form.schema, options=options, metadata=form.footer or None
+        )
+
+    def write(self, parts: list[Any], _: int) -> None:
+        self.writer.write_batch(*parts)
+
+    def close(self) -> None:
+        self.writer.close()

@@ -150,12 +150,11 @@ class Staged:
                 model = models.get(place.parent) or next(iter(models.values()), None)
             if model:
                 take_after(model, path)
-            if path.is_dir():
-                sync(path)
 
     def publish(self) -> None:
-        """The files have been synced."""
         made = {self.target / each.relative_to(self.path): each for each in contents(self.path)}
+        for path in made.values():
+            sync(path)
         self.inherit(made)
         for source in self.replaced.values():
             check_unchanged(source.path, source.stamp)

@@ -1,4 +1,4 @@
-"""The sorted rows, cut into files and row groups."""
+"""The target's files, from row groups that are encoded on all threads and written in order."""
 
 import os
 from collections.abc import Iterator
@@ -6,15 +6,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from ..._common.errors import DataError
 from ..base.naming import naming
-from ..base.pipeline import Workers
-from ..base.sizes import even_cuts
-from ..read.sources import Sources
+from ..base.workers import Step, Workers
+from ..read.listing import File
+from ..request import Request
 from .arrow import ArrowFormat
-from .parquet import Key, ParquetFormat
+from .parquet import ParquetFormat
 from .staging import Staged
 
 FORMATS = {
@@ -22,81 +20,55 @@ FORMATS = {
     **dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow"),
 }
 FAILURE = "it cannot be written"
+WRITTEN_BACK = 2**22  # bytes, after which the disk is set to work, so little is left for the end
+
+Format = ParquetFormat | ArrowFormat
 
 
 class Target:
-    def __init__(
-        self,
-        path: Path,
-        rows_per_file: int | None,
-        sources: Sources,
-        order: list[Key],
-        overwrite: bool,
-    ):
-        self.path, self.rows_per_file, self.plain = path, rows_per_file, sources.plain
-        self.budget = sources.budget.whole
-        schema, style = sources.first.schema, sources.first.style
-        self.ending = path.suffix.lower()
-        if self.ending not in FORMATS:
-            if not rows_per_file:
-                raise DataError(f"{path}: the target must end in .parquet, .arrow or .feather")
-            self.ending = f".{style.format}"
+    def __init__(self, path: Path, request: Request, sources: list[File]):
+        self.path, self.ending = path, path.suffix.lower()
+        self.is_folder = bool(request.rows_per_file or request.partition_by) or path.is_dir()
+        if self.ending not in FORMATS and not self.is_folder:
+            raise DataError(f"{path}: the target must end in .parquet, .arrow or .feather")
         with naming(path, FAILURE):
-            self.format: ParquetFormat | ArrowFormat = (
-                ParquetFormat(schema, style, order)
-                if FORMATS[self.ending] == "parquet"
-                else ArrowFormat(schema, style)
-            )
-            self.staged = Staged(path, bool(rows_per_file), sources.listed, overwrite)
-        if any(each.partition for each in self.staged.replaced.values()):
-            self.close()
-            raise DataError(f"{path}: sorting it in place would flatten its partitions")
+            self.staged = Staged(path, self.is_folder, sources, request.overwrite)
 
     def close(self) -> None:
-        self.staged.close()
+        with naming(self.path, "the old one cannot be cleared away"):
+            self.staged.close()
 
-    def groups(self, pieces: Iterator[Any], rows: int) -> Iterator[tuple[int, Any]]:
-        """The first so many rows, each group with the number of its file."""
-        done, per_file = 0, self.rows_per_file or rows
-        while done < rows:
-            piece = next(pieces)[: rows - done]
-            while len(piece):
-                number, within = divmod(done, per_file)
-                part, piece = piece[: per_file - within], piece[per_file - within :]
-                done += len(part)
-                for cut in even_cuts(len(part), part.nbytes, self.budget.group):
-                    yield number, part[cut]
+    def ending_for(self, source_format: str) -> str:
+        return self.ending if self.ending in FORMATS else f".{source_format}"
 
-    def encode(self, group: tuple[int, Any]) -> tuple[int, Any]:
+    def write_file(self, name: Path, form: Format, groups: Iterator[tuple[Any, Any]]) -> None:
         with naming(self.path, FAILURE):
-            return group[0], self.format.encode(self.plain.restored(group[1], self.format.schema))
-
-    def write_file(self, path: Path, groups: Iterator[tuple[int, Any]]) -> None:
-        """An error in making the groups has named its own file."""
-        with naming(self.path, FAILURE):
-            file = pa.OSFile(os.fsencode(path), "w")
-        with file:
-            with naming(self.path, FAILURE):
-                writer = self.format.writer(file)
-            for _, group in groups:
-                with naming(self.path, FAILURE):
-                    start = file.tell()
-                    writer.write(group)
-                    # This starts the disk's work, so that little is left to wait for at the end.
-                    os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
-            with naming(self.path, FAILURE):
+            (path := self.staged.path / name).parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                writer, start = form.writer(file, self.staged.workshop.path), 0
+                for (_, rows), parts in groups:
+                    writer.write(parts, rows)
+                    parts.clear()
+                    if file.tell() - start > WRITTEN_BACK:
+                        os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+                        start = file.tell()
                 writer.close()
-                os.fsync(file.fileno())
+                file.flush()
+                os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
 
-    def write(self, pieces: Iterator[Any], rows: int, workers: Workers) -> None:
-        encoded = workers.ordered(self.encode, self.groups(pieces, rows), self.budget.threads + 1)
-        files = groupby(encoded, lambda group: group[0]) if rows else [(0, encoded)]
-        if self.rows_per_file:
-            with naming(self.path, FAILURE):
-                self.staged.path.mkdir()
-        digits = max(5, len(str(rows // (self.rows_per_file or 1))))
-        for number, groups in files:
-            name = f"part-{number:0{digits}}{self.ending}" if self.rows_per_file else ""
-            self.write_file(self.staged.path / name, groups)
+    def write(
+        self, groups: Iterator[tuple[Path, Any]], form: Format, workers: Workers, memory: int
+    ) -> None:
+        """Each table is a row group of the file with that name."""
+
+        def steps() -> Iterator[Step]:
+            for name, table in groups:
+                yield Step(form.sources.scale.size(table), form.tasks(table), (name, len(table)))
+                del table
+
+        for name, own in groupby(workers.run(steps(), memory), lambda each: each[0][0]):
+            self.write_file(name, form, own)
+
+    def publish(self) -> None:
         with naming(self.path, FAILURE):
             self.staged.publish()

@@ -1,0 +1,38 @@
+"""A series of tables, cut anew."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+Tables = Iterator[Any]
+
+
+def one_batch(table: Any) -> Any:
+    batches = table.to_batches()
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+
+
+class Feed:
+    def __init__(self, tables: Iterable[Any]):
+        self.tables = iter(tables)
+        self.waiting: Any = None
+
+    def peek(self) -> Any:
+        """What is left of the table at hand, or None at the end."""
+        if self.waiting is None:
+            self.waiting = next(filter(len, self.tables), None)
+        return self.waiting
+
+    def pop(self, rows: int) -> Any:
+        """At most so many rows of it."""
+        table = self.peek()
+        self.waiting = table.slice(rows) if rows < len(table) else None
+        return table.slice(0, rows) if rows < len(table) else table
+
+    def next(self, rows: int | None = None) -> Tables:
+        """So many rows, or all that are left."""
+        left = 2**63 - 1 if rows is None else rows
+        while left and self.peek() is not None:
+            left -= (count := min(left, len(self.waiting)))
+            yield self.pop(count)

@@ -1,0 +1,1 @@
+"""Putting rows in order, in memory or through a spill."""

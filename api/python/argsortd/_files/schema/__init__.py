@@ -1,0 +1,1 @@
+"""The columns and metadata of many sources, as those of one table."""
