@@ -256,6 +256,9 @@ bool argsortd_result_export(struct argsortd_result *result, struct ArrowSchema *
 // memory is.
 bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_result **result);
 
+// Copies indices or ranks to 64 bits, as many libraries want them, on the context's threads.
+bool argsortd_widen(struct argsortd *context, const uint32_t *indices, size_t count, int64_t *wide);
+
 // It may be NULL.
 void argsortd_result_free(struct argsortd_result *result);
 

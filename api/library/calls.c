@@ -9,6 +9,7 @@
 #include "core/base/machine.h"
 #include "core/base/tuning.h"
 #include "core/memory/copy.h"
+#include "core/memory/pages.h"
 #include "core/table/table.h"
 
 struct request {
@@ -233,6 +234,7 @@ static bool run(struct request *request, struct argsortd_result **result)
 {
     for (;; request->is_second_try = true) {
         open_job(request, request->call.token);
+        request->job.account.threads = request->runtime->context.threads;
         if (close_job(request, request->perform(request), result))
             return true;
         request->result = NULL;
@@ -319,12 +321,36 @@ bool argsortd_allocate(struct argsortd *context, size_t size, struct argsortd_re
     if (!request.runtime)
         return false;
     open_job(&request, NULL);
+    struct thread_pool *threads = request.runtime->context.threads;
+    if (size >= thread_pool_size(threads) * HUGE_PAGE) // a take faults smaller ones in together
+        job->account.threads = threads;
     job->answer = (struct answer){"bytes", DTYPE_UINT8, .segments = {1, size, NULL}};
     bool allocated = answer_allocate(&job->answer, &job->account, SLAB_PRIVATE) &&
                      (request.result = result_create(request.runtime, job, 0)) &&
                      result_adopt_answer(request.result, job, NULL);
     runtime_note_call(request.runtime, (int64_t)size, false);
     return close_job(&request, allocated, result);
+}
+
+struct widening {
+    const uint32_t *from;
+    int64_t *to;
+};
+
+WIDE_VECTORS static void widen(void *context, struct grain grain)
+{
+    const struct widening widening = *(const struct widening *)context;
+    for (size_t i = grain.begin; i < grain.end; i++)
+        widening.to[i] = widening.from[i];
+}
+
+bool argsortd_widen(struct argsortd *context, const uint32_t *indices, size_t count, int64_t *wide)
+{
+    struct runtime *runtime = handle_runtime(context);
+    if (runtime)
+        parallel_for(runtime->context.threads, count, TUNE_CPU_GRAIN, widen,
+                     &(struct widening){indices, wide});
+    return runtime != NULL;
 }
 
 unsigned argsortd_cores(void)

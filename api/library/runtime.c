@@ -51,10 +51,8 @@ struct runtime *runtime_create(size_t threads, size_t memory, struct device_opti
     error_set(&runtime->no_device, ERROR_ENGINE, "%s",
               is_barred_from_vulkan ? "this process was forked from one that had used Vulkan"
                                     : "the calls so far would not repay its start");
-    if (context_open(&runtime->context, threads, memory, error)) {
-        pool_fault_with(runtime->context.pool, runtime->context.threads);
+    if (context_open(&runtime->context, threads, memory, error))
         return runtime;
-    }
     runtime_release(runtime, NULL);
     return NULL;
 }

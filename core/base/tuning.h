@@ -67,7 +67,7 @@ enum {
     TUNE_TAKE_AHEAD = 32,      // values that are prefetched; a power of two
     TUNE_TAKE_GRAIN = 1 << 14, // values, unless they are long
     TUNE_TAKE_ALONE = 1 << 14, // in all the arrays, below which no other thread helps
-    TUNE_TAKE_LEAST = 1 << 12, // that a thread is given of many short arrays
+    TUNE_TAKE_LEAST = 1 << 12, // that are worth sharing an array for
     TUNE_TAKE_SMALL = 6 << 20, // bytes of an array that one thread may take alone
     TUNE_TAKE_RUN = 16,        // rows in the average run, from which runs are copied whole
     TUNE_TAKE_LONG_LIST = 8,   // and items in the average list

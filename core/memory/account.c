@@ -1,6 +1,7 @@
 #include "core/memory/account.h"
 
 #include "core/base/numbers.h"
+#include "core/memory/pages.h"
 
 #include <errno.h>
 #include <string.h>
@@ -55,6 +56,8 @@ static void *acquire(struct account *account, enum slab_kind kind, size_t size,
     buffer->next = account->buffers;
     account->buffers = buffer;
     account->held += buffer->capacity;
+    if (buffer->is_fresh && account->threads && take == pool_take)
+        pages_fault_in(account->threads, &(struct iovec){buffer_data(buffer), size}, 1);
     return buffer_data(buffer);
 }
 

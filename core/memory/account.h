@@ -10,9 +10,12 @@
 
 enum { ACCOUNT_MAX_SHARED = 2 };
 
+struct thread_pool;
+
 struct account {
     struct pool *pool;
-    struct error *error; // where a refusal is explained
+    struct error *error;         // where a refusal is explained
+    struct thread_pool *threads; // that fault its fresh pages in; may be NULL
     struct buffer *buffers;
     size_t held;
     size_t expected; // what the job is thought to need in all, if that is known

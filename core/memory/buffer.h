@@ -46,6 +46,7 @@ struct buffer {
     atomic_size_t references;
     struct buffer *next; // for whoever took it from the pool
     size_t charge;       // what it counts for against the pool's limit
+    bool is_fresh;       // the system has yet to give it pages
 };
 
 static inline struct buffer *buffer_hold(struct buffer *buffer)

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/machine.h"
 #include "core/base/numbers.h"
+#include "core/memory/pages.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -17,7 +18,6 @@
 #define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
 #endif
 
-#define HUGE_PAGE (2 * MIB)
 #define SMALLEST (4 * KIB)
 #define LARGEST_PACKED (256 * KIB) // up to this, buffers share a slab
 
@@ -54,7 +54,6 @@ struct thread_cache {
 struct pool {
     size_t limit;
     atomic_size_t losses;
-    struct thread_pool *threads; // may be NULL
     char gap[64]; // those are read without the lock, and what follows is forever changing
     pthread_mutex_t lock;
     struct pool_stats stats;
@@ -133,18 +132,6 @@ void pool_destroy(struct pool *pool)
         return;
     pool_trim(pool, 0);
     free(pool);
-}
-
-void pool_fault_with(struct pool *pool, struct thread_pool *threads)
-{
-    pool->threads = threads;
-}
-
-// Where the system gives no huge page, each small one needs a write of its own.
-static void fault_in(void *bytes, struct grain grain)
-{
-    for (size_t at = grain.begin; at < grain.end; at += SMALLEST)
-        ((volatile char *)bytes)[at] = 0;
 }
 
 size_t pool_capacity(size_t size)
@@ -258,6 +245,7 @@ static struct buffer *pop_buffer(struct pooled_slab *slab)
     if (!slab->free)
         unlink_slab(slab);
     buffer->charge = 0;
+    buffer->is_fresh = !slab->resident;
     return buffer;
 }
 
@@ -308,8 +296,7 @@ static struct buffer *take_from_slab(struct pool *pool, enum slab_kind kind, siz
 {
     pthread_mutex_lock(&pool->lock);
     struct pooled_slab *slab = find_slab(pool, kind, capacity);
-    bool is_fresh = !slab;
-    if (is_fresh) {
+    if (!slab) {
         bool hopeless = pool->stats.charged + min_size(filled, capacity) > pool->limit;
         pthread_mutex_unlock(&pool->lock);
         slab = hopeless ? NULL : insist_on_slab(pool, kind, capacity);
@@ -330,9 +317,6 @@ static struct buffer *take_from_slab(struct pool *pool, enum slab_kind kind, siz
             evict(pool, slab, &evicted);
     }
     unlock_and_destroy(pool, evicted);
-    if (buffer && is_fresh && pool->threads && kind != SLAB_DEVICE && filled &&
-        capacity > HUGE_PAGE)
-        parallel_for(pool->threads, capacity, HUGE_PAGE, fault_in, buffer_data(buffer));
     return buffer;
 }
 

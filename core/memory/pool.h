@@ -4,7 +4,6 @@
 #ifndef CORE_MEMORY_POOL_H
 #define CORE_MEMORY_POOL_H
 
-#include "core/base/threads.h"
 #include "core/memory/buffer.h"
 
 struct pool;
@@ -19,11 +18,6 @@ struct pool_stats {
 // Buffers must be released before destruction.
 struct pool *pool_create(size_t limit);
 void pool_destroy(struct pool *pool);
-
-// From now on, a large buffer's fresh pages are faulted in as it is taken, each huge page by one of
-// these threads. Left to those that write it, all would clear the same page, and all but one in
-// vain.
-void pool_fault_with(struct pool *pool, struct thread_pool *threads);
 
 // The capacity of a new buffer for `size` bytes.
 size_t pool_capacity(size_t size);

@@ -2,6 +2,7 @@
 
 #include "core/base/machine.h"
 #include "core/base/numbers.h"
+#include "core/memory/pages.h"
 #include "core/take/merge.h"
 #include "core/take/offload.h"
 #include "core/take/order.h"
@@ -199,7 +200,9 @@ bool take_measure_dictionary(struct take *take, struct codebook *codebook)
 struct pass {
     struct taken *taken;
     grain_function *function;
+    size_t bytes, work; // the second in numbers, or their like
     size_t step;
+    bool is_whole; // one task, and not one for each grain
     size_t first_task;
 };
 
@@ -207,44 +210,53 @@ struct pass {
 struct filling {
     const struct cancel_token *token;
     struct pass *passes;
-    size_t pass_count, task_count;
-    bool deals_whole_passes; // as its tasks, and not their grains
+    size_t count, work;
 };
 
-static void add_pass(struct filling *filling, const struct thread_pool *threads,
-                     struct taken *taken, grain_function *function, size_t bytes)
+static void add_pass(struct filling *filling, struct taken *taken, grain_function *function,
+                     size_t bytes, size_t work)
 {
-    size_t count = taken->count, average = bytes / count;
-    size_t longest =
-        round_up(divide_up((size_t)TUNE_TAKE_GRAIN * CACHE_LINE, max_size(average, CACHE_LINE)), 8);
-    if (!taken->gather.positions)
-        longest = round_up(divide_up(TUNE_COPY_GRAIN, max_size(average, 1)), 8);
-    size_t step = filling->deals_whole_passes ? longest : parallel_step(threads, count, longest);
-    filling->passes[filling->pass_count++] =
-        (struct pass){taken, function, step, filling->task_count};
-    filling->task_count += filling->deals_whole_passes ? 1 : divide_up(count, step);
+    filling->passes[filling->count++] =
+        (struct pass){taken, function, bytes, .work = work + bytes / CACHE_LINE};
+    filling->work += work + bytes / CACHE_LINE;
 }
 
-static void add_passes(struct filling *filling, const struct thread_pool *threads,
-                       struct taken *taken)
+static void add_passes(struct filling *filling, struct taken *taken)
 {
     struct gather *gather = &taken->gather;
     struct type type = taken->node->chunks.type;
+    size_t count = taken->count;
     if (type.layout == LAYOUT_LIST)
         memcpy(taken->buffers[BUFFER_VALUES], gather->buffers[BUFFER_VALUES],
                taken->sizes[BUFFER_VALUES]);
     if (type.layout == LAYOUT_OFFSET_BYTES)
         memset(taken->buffers[BUFFER_VALUES], 0, type.width);
     memcpy(gather->buffers, taken->buffers, sizeof gather->buffers);
-    gather->null_count = type.layout == LAYOUT_NULL ? taken->count : 0;
-    if (taken->count && type.layout != LAYOUT_NULL && type.layout < LAYOUT_LIST)
-        add_pass(filling, threads, taken,
-                 node_has_strings(taken->node) ? gather_strings : gather_fixed, taken_bytes(taken));
-    if (taken->count && taken->node->has_nulls)
-        add_pass(filling, threads, taken, gather_validity, 0);
+    gather->null_count = type.layout == LAYOUT_NULL ? count : 0;
+    if (count && node_has_strings(taken->node))
+        add_pass(filling, taken, gather_strings, taken_bytes(taken), 3 * count);
+    else if (count && type.layout != LAYOUT_NULL && type.layout < LAYOUT_LIST)
+        add_pass(filling, taken, gather_fixed, taken_bytes(taken), gather->positions ? count : 0);
+    if (count && taken->node->has_nulls)
+        add_pass(filling, taken, gather_validity, 0, count / 2);
 }
 
-static void do_pass_grain(const struct pass *pass, size_t index, size_t slot)
+// Each thread that shares a small array fetches nearly all of it into its own cache. So that has as
+// few threads as will each have no more than a `share` of the work. Returns the number of tasks.
+static size_t cut_pass(struct pass *pass, size_t share, bool is_small)
+{
+    size_t count = pass->taken->count, pieces = (pass->work + share / 2) / share;
+    size_t least = pass->taken->gather.positions ? CACHE_LINE : 4; // as runs take no cache misses
+    size_t longest =
+        divide_up((size_t)TUNE_TAKE_GRAIN * CACHE_LINE, max_size(pass->bytes / count, least));
+    if (is_small && pass->function != gather_strings)
+        longest = count;
+    pass->step = round_up(min_size(longest, divide_up(count, max_size(pieces, 1))), 8);
+    pass->is_whole = pieces <= 1;
+    return pass->is_whole ? 1 : divide_up(count, pass->step);
+}
+
+static void do_grain(const struct pass *pass, size_t index, size_t slot)
 {
     size_t begin = index * pass->step, end = min_size(begin + pass->step, pass->taken->count);
     pass->function(&pass->taken->gather, (struct grain){index, begin, end, slot});
@@ -256,34 +268,43 @@ static void do_tasks(void *context, struct grain grain)
     const struct filling *filling = context;
     for (size_t task = grain.begin; task < grain.end; task++) {
         const struct pass *pass = filling->passes;
-        for (size_t count = filling->pass_count; count > 1; count -= count / 2)
+        for (size_t count = filling->count; count > 1; count -= count / 2)
             pass += pass[count / 2].first_task <= task ? count / 2 : 0;
-        if (!filling->deals_whole_passes)
-            do_pass_grain(pass, task - pass->first_task, grain.slot);
+        if (!pass->is_whole)
+            do_grain(pass, task - pass->first_task, grain.slot);
         else if (!is_cancelled(filling->token))
             for (size_t index = 0; index * pass->step < pass->taken->count; index++)
-                do_pass_grain(pass, index, grain.slot);
+                do_grain(pass, index, grain.slot);
     }
 }
 
-static void do_passes(struct filling *filling, struct thread_pool *threads)
+static void do_passes(struct filling *filling, struct thread_pool *threads, bool are_small)
 {
-    size_t work = 0; // in numbers, or their like
-    for (const struct pass *pass = filling->passes; pass < filling->passes + filling->pass_count;
-         pass++)
-        work += pass->taken->count + taken_bytes(pass->taken) / CACHE_LINE;
-    size_t tasks = filling->task_count, step = tasks * TUNE_TAKE_LEAST / (work + 1);
-    // Nor may a thread hold grains of strings back, behind others of its own.
-    if (!filling->deals_whole_passes)
-        step = 1;
-    parallel_for(threads, tasks, max_size(work < TUNE_TAKE_ALONE ? tasks : step, 1), do_tasks,
+    size_t share = max_size(filling->work / thread_pool_size(threads), TUNE_TAKE_LEAST), tasks = 0;
+    for (struct pass *pass = filling->passes; pass < filling->passes + filling->count; pass++) {
+        pass->first_task = tasks;
+        tasks += cut_pass(pass, share, are_small);
+    }
+    parallel_for(threads, tasks, filling->work < TUNE_TAKE_ALONE ? tasks + 1 : 1, do_tasks,
                  filling);
-    *filling = (struct filling){filling->token, .passes = filling->passes};
+    filling->count = filling->work = 0;
 }
 
 static bool is_small(const struct taken *taken)
 {
     return !taken->is_filled && taken->count + taken_bytes(taken) <= TUNE_TAKE_SMALL;
+}
+
+static bool fault_results_in(const struct take *take)
+{
+    struct iovec *ranges = arena_alloc(take->arena, take->count * MAX_BUFFERS * sizeof *ranges);
+    size_t count = 0;
+    for (const struct taken *each = take->first; ranges && each; each = each->next)
+        for (size_t i = 0; i < each->buffer_count; i++)
+            if (each->sizes[i] >= HUGE_PAGE)
+                ranges[count++] = (struct iovec){each->buffers[i], each->sizes[i]};
+    pages_fault_in(threads_of(take), ranges, count);
+    return ranges != NULL;
 }
 
 // All the arrays of strings share it, as no two are filled in one slot at once.
@@ -302,19 +323,14 @@ static bool give_scratch(const struct take *take)
     return found != NULL;
 }
 
-// Of many small arrays each thread takes whole ones, which then stay in its own cache. Strings take
-// longest, and so go first.
+// Strings take longest, and so go first.
 static void fill_small_arrays(const struct take *take, struct filling *filling)
 {
-    size_t count = 0;
-    for (const struct taken *each = take->first; each; each = each->next)
-        count += is_small(each);
-    filling->deals_whole_passes = count >= 4 * thread_pool_size(threads_of(take));
     for (int of_strings = 1; of_strings >= 0; of_strings--)
         for (struct taken *each = take->first; each; each = each->next)
             if (is_small(each) && node_has_strings(each->node) == of_strings)
-                add_passes(filling, threads_of(take), each);
-    do_passes(filling, threads_of(take));
+                add_passes(filling, each);
+    do_passes(filling, threads_of(take), true);
 }
 
 bool take_fill(struct take *take)
@@ -324,7 +340,7 @@ bool take_fill(struct take *take)
     struct filling filling = {take->schedule->token,
                               .passes =
                                   arena_alloc(take->arena, 2 * take->count * sizeof(struct pass))};
-    if (!filling.passes || !give_scratch(take) ||
+    if (!filling.passes || !give_scratch(take) || !fault_results_in(take) ||
         !order_find(&order, take->rows.positions, take->rows.count, threads, take->arena))
         return false;
     for (struct taken *each = take->first; each; each = each->next)
@@ -337,8 +353,8 @@ bool take_fill(struct take *take)
     fill_small_arrays(take, &filling);
     for (struct taken *each = take->first; each; each = each->next) {
         if (!each->is_filled && !is_small(each)) {
-            add_passes(&filling, threads, each);
-            do_passes(&filling, threads);
+            add_passes(&filling, each);
+            do_passes(&filling, threads, false);
         }
         if (!each->is_filled)
             each->null_count = each->gather.null_count;

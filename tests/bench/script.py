@@ -59,7 +59,7 @@ def sort(path, kind, by_argsortd=None):
 
         start_device()
     times, until = [], time.perf_counter() + 0.1
-    while len(times) < 3 or time.perf_counter() < until:
+    while len(times) < (1 if first > 2 and not by_argsortd else 3) or time.perf_counter() < until:
         ids = result = None
         seconds, result = timed(call)
         times.append(seconds)
@@ -67,7 +67,11 @@ def sort(path, kind, by_argsortd=None):
 
 
 def import_():
-    return {"numpy": timed(lambda: __import__("numpy"))[0], "ours": timed(import_argsortd)[0]}
+    numpy, ours = (timed(lambda name=name: __import__(name))[0] for name in ("numpy", "argsortd"))
+    keys = sys.modules["numpy"].arange(16)
+    first, order = timed(lambda: import_argsortd().argsort(keys))
+    assert (order == keys).all()
+    return {"numpy": numpy, "ours": ours, "first": first}
 
 
 def exit_(sorts, pause):

@@ -99,11 +99,12 @@ def median_time(call, seconds=0.2):
     return statistics.median(times[1:])
 
 
-def in_new_process(folder, *arguments):
+def in_new_process(folder, *arguments, **env):
     """With its modules compiled, as installed packages have them, once any process has run."""
-    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
+    if sys.dont_write_bytecode:
+        env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
     command = [sys.executable, SCRIPT, *map(str, arguments)]
-    found = json.loads(subprocess.check_output(command, env=env))
+    found = json.loads(subprocess.check_output(command, env=os.environ | env))
     return found | {"exit": time.perf_counter() - found["ended"]}
 
 
@@ -180,24 +181,18 @@ class Bench:
 
     def start(self):
         found = [self.script("import") for _ in range(6)][1:]
-        ours, numpy = (
-            statistics.median(each[name] for each in found) for name in ("ours", "numpy")
+        ours, numpy, first = (
+            statistics.median(each[name] for each in found) for name in ("ours", "numpy", "first")
         )
-        yield (
-            "importing, after numpy",
-            "a second",
-            1 / ours,
-            {"numpy": 1 / numpy},
-            5,
-            {"ms": ours * 1e3},
-        )
-        idle = self.script("exit", 0, 0)["exit"]
-        yield "exit with no sort", "ms", idle * 1e3
+        times = {"ms": ours * 1e3, "and then a first call of 16 keys, ms": first * 1e3}
+        yield "importing, after numpy", "a second", 1 / ours, {"numpy": 1 / numpy}, 5, times
+        yield "exit with no sort", "ms", self.script("exit", 0, 0)["exit"] * 1e3
         yield "exit 0.7 s after one sort", "ms", self.script("exit", 1, 0.7)["exit"] * 1e3
-        for pause in (0, 0.3, 1):
-            exit_ = self.script("exit", "many", pause)["exit"]
-            name = f"exit {pause} s after the GPU began to start"
-            yield name, "a second", 1 / exit_, {"the bound": 2}, 1, {"ms": exit_ * 1e3}
+        for pause, is_cached in (0, True), (0.2, True), (1, True), (0.5, False), (1.2, False):
+            caches = {} if is_cached else {"XDG_CACHE_HOME": str(self.folder / f"caches {pause}")}
+            seconds = self.script("exit", "many", pause, **caches)["exit"]
+            name = f"exit {pause} s into the GPU's {'start' if is_cached else 'very first start'}"
+            yield name, "a second", 1 / seconds, {"the bound": 2}, 1, {"ms": seconds * 1e3}
 
 
 def main():

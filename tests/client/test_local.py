@@ -389,7 +389,8 @@ def test_a_sort_loads_only_what_it_needs(data, unwanted):
     with deaf_port() as (_, url):
         program = f"""
             assert "ssl" not in sys.modules
-            data, argsortd._default.DAEMON_URL = {data}, "{url}"
+            from argsortd import _default
+            data, _default.DAEMON_URL = {data}, "{url}"
             before = {{name for name in sys.modules if not name.startswith("argsortd")}}
             argsortd.sort(data)
             unwanted = "{unwanted} ssl argsortd._daemon argsortd._files concurrent.futures".split()

@@ -91,6 +91,12 @@ def test_what_the_library_cannot_move_follows_its_order(rng):
         assert_rows(LOCAL.sort(frame, "a"), frame, order)
 
 
+def test_a_long_range_index_follows_its_rows(rng):
+    rows = tuning.POOLED_FROM
+    frame = pd.DataFrame({"a": rng.permutation(rows)}, pd.RangeIndex(7, 7 - 3 * rows, -3, name="n"))
+    assert_frame_equal(LOCAL.sort(frame, "a"), frame.sort_values("a"))
+
+
 def test_a_small_polars_frame_keeps_its_chunks(rng):
     frame = pl.concat([pl.from_arrow(table_of(rng, 50)) for _ in range(3)], rechunk=False)
     assert LOCAL.sort(frame, "a").equals(frame.sort("a", maintain_order=True).rechunk())

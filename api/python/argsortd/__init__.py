@@ -8,19 +8,35 @@ they use the one at 127.0.0.1:8080 if there is one, and otherwise sort in this p
 import importlib as _importlib
 import typing as _typing
 
-from ._client import Client
 from ._common.errors import DataError, Error, RequestError, Unavailable
 
 if _typing.TYPE_CHECKING:
     from ._async_client import AsyncClient
+    from ._client import Client
+    from ._functions import (
+        argsort,
+        asof,
+        empty,
+        info,
+        quantile,
+        rank,
+        searchsorted,
+        sort,
+        sort_partition,
+        take,
+        topk,
+        unique,
+    )
     from ._sort_files import sort_files
 else:
-    _LOADED_LATER = {"AsyncClient": "._async_client", "sort_files": "._sort_files"}
+    _HOMES = {"AsyncClient": "._async_client", "Client": "._client", "sort_files": "._sort_files"}
 
     def __getattr__(name: str) -> object:
-        if name not in _LOADED_LATER:
+        """Each name is loaded when it is first used."""
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(_importlib.import_module(_LOADED_LATER[name], __name__), name)
+        home = _importlib.import_module(_HOMES.get(name, "._functions"), __name__)
+        return globals().setdefault(name, getattr(home, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
@@ -51,19 +67,5 @@ __all__ = [
 ]
 
 # Tracebacks and pickles name these as callers do.
-for _class in (Client, DataError, Error, RequestError, Unavailable):
+for _class in (DataError, Error, RequestError, Unavailable):
     _class.__module__ = __name__
-
-_shared = Client()
-empty = _shared.empty
-argsort = _shared.argsort
-sort = _shared.sort
-rank = _shared.rank
-topk = _shared.topk
-unique = _shared.unique
-quantile = _shared.quantile
-searchsorted = _shared.searchsorted
-asof = _shared.asof
-sort_partition = _shared.sort_partition
-take = _shared.take
-info = _shared.info

@@ -78,6 +78,8 @@ class Client(Settings):
     Results are of the caller's own library.
     """
 
+    __module__ = "argsortd"  # tracebacks and pickles name it as callers do
+
     def _job(
         self,
         operation: Operation,

@@ -157,6 +157,9 @@ class Backend(Protocol):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         """Memory for a result, which may be quicker to write than numpy's."""
 
+    def widened(self, positions: Positions) -> NDArray[np.int64]:
+        """A copy, in such memory."""
+
     def check_arrays(self, addresses: Iterable[int]) -> None:
         """Once a call has read these: fails if a lost device could have written any."""
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._common import tuning
 from .._common.copying import Bytes, copy_into
 from .._common.errors import RequestError
-from .._common.job import Answer, Column, Job, Positions
+from .._common.job import SIGNED, Answer, Column, Job, Positions
 from .._local.backend import array_checks
 from .._local.library import usable_library
 from .._local.take import take
@@ -61,6 +61,9 @@ class DaemonBackend:
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         return (usable_library() or np).empty(shape, dtype)
+
+    def widened(self, positions: Positions) -> NDArray[np.int64]:
+        return copy_into(self.empty(positions.shape, SIGNED), positions)
 
     def check_arrays(self, addresses: Iterable[int]) -> None:
         if slots := slots_at(addresses) - self.verified:

@@ -18,6 +18,7 @@ from .._common.job import (
     BFLOAT16_BITS,
     INDEX,
     PLAIN_NAMES,
+    SIGNED,
     Answer,
     Chunks,
     Column,
@@ -198,6 +199,13 @@ class LocalBackend:
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         return self.library.empty(shape, dtype)
+
+    def widened(self, positions: Positions) -> NDArray[np.int64]:
+        if positions.nbytes < tuning.POOLED_FROM:
+            return positions.astype(SIGNED)
+        narrow, wide = self.native(positions), self.empty(positions.shape, SIGNED)
+        self.library.call(self.library.c.widen, address_of(narrow), narrow.size, address_of(wide))
+        return wide
 
     def check_arrays(self, addresses: Iterable[int]) -> None:
         for check in array_checks:

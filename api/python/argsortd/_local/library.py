@@ -45,6 +45,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "run_and_take": (c_bool, *[c_void_p] * 3, c_size_t, c_void_p, c_size_t, c_void_p),
     "take": (c_bool, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
     "allocate": (c_bool, c_void_p, c_size_t, c_void_p),
+    "widen": (c_bool, c_void_p, c_void_p, c_size_t, c_void_p),
     "can_take": (c_bool, c_void_p),
     "result_free": (None, c_void_p),
 }

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..._common import tuning
-from ..._common.copying import copy_into
-from ..._common.job import SIGNED, Job, Positions
+from ..._common.job import Job, Positions
 from ..._common.libraries import is_instance
 from .columns import take_columns
 
@@ -32,11 +31,8 @@ def is_flat(column: Any) -> bool:
     if is_instance(column, "polars", "Series"):
         return not column.dtype.is_nested()
     kind = getattr(column, "type", None)
-    return not (
-        hasattr(kind, "storage_type")
-        or hasattr(kind, "value_type")
-        or getattr(kind, "num_fields", 0)
-    )
+    has_parts = hasattr(kind, "storage_type") or hasattr(kind, "value_type")
+    return not (has_parts or bool(getattr(kind, "num_fields", None)))
 
 
 def pieces_to_move(data: Any, job: Job, dismantle: Callable[[Any], Pieces]) -> Pieces | None:
@@ -122,7 +118,7 @@ def labels_at(index: Any, positions: Positions, job: Job) -> Any:
     """Of a RangeIndex. pandas' own constructor would take longer than a small sort."""
     import pandas as pd
 
-    labels = copy_into(job.backend.empty(positions.shape, SIGNED), positions)
+    labels = job.backend.widened(positions)
     if (index.start, index.step) != (0, 1):
         labels *= index.step
         labels += index.start
@@ -136,7 +132,7 @@ def pieces_of_pandas(data: Any, job: Job) -> Pieces:
     frame: Any = data
     has_blocks = isinstance(data, (pd.DataFrame, pd.Series))
     blocks = frame._mgr.blocks if has_blocks else ()
-    index = frame.index if has_blocks else data if isinstance(data, pd.Index) else None
+    index: Any = frame.index if has_blocks else data if isinstance(data, pd.Index) else None
     is_range = isinstance(index, pd.RangeIndex)
     takes_itself = isinstance(index, pd.MultiIndex) or getattr(index, "freq", None) is not None
     arrays = [each.values for each in blocks]
@@ -155,7 +151,7 @@ def pieces_of_pandas(data: Any, job: Job) -> Pieces:
             rows = labels_at(index, positions, job)
         else:
             rows = pd.Index(
-                moved.pop(), index.dtype, copy=False, name=index.name, tupleize_cols=False
+                moved.pop(), dtype=index.dtype, copy=False, name=index.name, tupleize_cols=False
             )
         if not has_blocks:
             return rows
