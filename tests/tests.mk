@@ -43,6 +43,7 @@ bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
 	$(RUN_PYTHON) tests/bench/calls.py
 	$(RUN_PYTHON) tests/bench/local.py
 	$(RUN_PYTHON) tests/bench/frames.py
+	$(RUN_PYTHON) tests/bench/sizes.py
 	$(RUN_PYTHON) tests/bench/files.py
 	$(RUN_PYTHON) tests/bench/tables.py
 	$(RUN_PYTHON) tests/bench/queries.py

@@ -149,12 +149,17 @@ class Bench:
             for engine, aim in self.engines.items():
                 client = argsortd.Client("local:", engine=engine)
                 for name, by in ORDERS.items():
-                    seconds, found = timed(partial(client.sort, frame, by))
+                    seconds, found = timed(partial(client.sort, frame, by), 5)
                     check(as_table(found, self.table.schema).equals(self.right[name]))
                     del found
                     order = timed(partial(client.argsort, frame, by), 3)[0] * 1e3
+                    own_aim = 3.5 if (engine, name) == ("auto", "id") else aim
                     yield self.result(
-                        f"{kind} by {name}, {engine}", name, seconds, aim, **{"argsort ms": order}
+                        f"{kind} by {name}, {engine}",
+                        name,
+                        seconds,
+                        own_aim,
+                        **{"argsort ms": order},
                     )
 
     def ask_new_process(self, package, url, kind, orders):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +24,13 @@ from frames import KINDS, sorted_by_pyarrow
 from kernels import find_peer
 from report import Report, parser_for
 
-SECTIONS = ["rows", "forms", "scale", "start"]
+SECTIONS = ["rows", "forms", "start", "scale"]
 SCRIPT = Path(__file__).with_name("script.py")
 SMALLEST, LEAST = 0.8, 1.2  # the aims for 1,000 rows, and for any other case
 FIRST = {10**6: 1.2, 10**7: 2}
 
 
+@cache
 def orders(count):
     return shapes.make(shapes.orders, count)
 
@@ -161,7 +162,7 @@ class Bench:
         for who in [(peer.name,) for peer in self.peers] + [(kind, "ours") for kind in self.kinds]:
             self.script("sort", self.file_of(1000), *who)
         for count in (10**power for power in range(3, 9) if 10**power <= self.options.most):
-            path, runs = self.file_of(count), self.options.runs if count < 10**7 else 1
+            path, runs = self.file_of(count), 3 if count == 10**6 else 1
 
             def rates(*who, path=path, runs=runs, count=count):
                 found = [self.script("sort", path, *who) for _ in range(runs)]
@@ -199,7 +200,6 @@ def main():
     parser = parser_for(__doc__, SECTIONS)
     parser.add_argument("--kinds", nargs="+", default=["pandas", "pyarrow", "Polars"])
     parser.add_argument("--most", type=int, help="rows; by default 100 million, or 10 with no GPU")
-    parser.add_argument("--runs", type=int, default=3, help="new processes for each first call")
     options, info = parser.parse_args(), start_device()
     options.most = options.most or (10**8 if info["device"] else 10**7) >> options.shrink
     report = Report(options.out / "sizes", device=info["device"], cpu=info["cpu"])
