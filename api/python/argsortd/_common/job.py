@@ -229,6 +229,8 @@ class Job:
 
     @property
     def names_columns(self) -> bool:
+        if self.by is None and self.group is None:  # as for most small calls
+            return False
         return bool(listed(self.by) or listed(self.group))
 
     def with_options(self, **options: Any) -> Job:
@@ -267,6 +269,8 @@ class Job:
 
     def result_dtype(self, keys: np.dtype[Any] | None = None) -> np.dtype[Any]:
         """Of a back end's indices, ranks, quantiles or sorted `keys`."""
+        if self.operation is ARGSORT:
+            return INDEX
         measures = self.operation.measures
         if keys is not None and (self.operation is SORT or "result" in self.options):
             return keys
