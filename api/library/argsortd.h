@@ -192,9 +192,10 @@ struct argsortd_chunked {
 
 // Only the library makes these.
 struct argsortd_result {
-    // Indices, sorted keys, ranks, counts or quantiles. For a sorted table, the indices of its
-    // rows. Quantiles that have the type of an Arrow time or decimal are the integers that it
-    // stores, which may be "int128" or "int256"; argsortd_result_export gives them that type.
+    // Indices, sorted keys, ranks, counts, quantiles or what a search found. For a sorted table,
+    // the indices of its rows. Quantiles that have the type of an Arrow time or decimal are the
+    // integers that it stores, which may be "int128" or "int256"; argsortd_result_export gives them
+    // that type.
     const char *dtype;
     void *values;
     size_t count;
@@ -237,8 +238,12 @@ bool argsortd_run_and_take(struct argsortd *context, const struct argsortd_call 
                            const struct argsortd_chunked *parts, size_t part_count,
                            struct argsortd_result **result);
 
-// The table's rows at `positions`, which may repeat. `call` may be NULL; only its token and the
-// option "engine" apply.
+// The position of no row, which an as-of search gives for no match.
+#define ARGSORTD_NO_ROW UINT32_MAX
+
+// The table's rows at `positions`, which may repeat. ARGSORTD_NO_ROW gives a row that is null in
+// every column, whatever the schema's flags say, and zeros in an `output`. `call` may be NULL; only
+// its token and the option "engine" apply.
 bool argsortd_take(struct argsortd *context, const struct argsortd_call *call,
                    const struct argsortd_chunked *parts, size_t part_count,
                    const uint32_t *positions, size_t count, struct argsortd_result **result);

@@ -3,6 +3,7 @@
 #include "api/library/export.h"
 #include "api/library/handle.h"
 #include "api/library/keys.h"
+#include "api/library/null_rows.h"
 #include "api/library/result.h"
 #include "api/library/sized.h"
 #include "api/text/text.h"
@@ -94,15 +95,17 @@ static bool take_rows(struct request *request, struct node *nodes, const uint32_
                       size_t count)
 {
     struct job *job = &request->job;
-    const struct given_table *table = &request->row_table;
+    struct given_table *table = &request->row_table;
     if (count && !positions)
         return error_invalid(&job->error, "the positions must be given");
     struct selection selection = {positions, .count = count};
     size_t stray = take_find_stray(table->import.threads, positions, count, table->length,
                                    &selection.has_each_once);
-    if (count && stray < count)
-        return error_invalid(&job->error, "position %u is outside the table's %zu rows",
-                             positions[stray], table->length);
+    if (count && stray < count) {
+        selection.has_each_once = false;
+        if (!(selection.positions = null_rows_add(table, nodes, positions, count)))
+            return false;
+    }
     struct take take = {&job->schedule, .arena = &request->arena};
     selection.has_each_once &= !request->is_second_try;
     if (!(request->result = result_create(request->runtime, job, table->part_count)))

@@ -32,6 +32,36 @@ bool node_prepare(struct node *node)
     return make_directory(node);
 }
 
+bool node_add_nulls(struct node *node, size_t count)
+{
+    static const struct text no_bytes = {"", 0};
+    struct chunks *chunks = &node->chunks;
+    struct type type = chunks->type;
+    bool is_fixed_list = type.layout == LAYOUT_FIXED_LIST;
+    size_t items = type.layout == LAYOUT_STRUCT ? count : is_fixed_list ? count * type.width : 0;
+    if (count > SEGMENTS_MAX_KEYS - chunks_length(chunks))
+        return error_set(chunks->arena->account->error, ERROR_TOO_LARGE,
+                         "column %s is too long to be given a null row", node->name);
+    if (!count)
+        return true;
+    size_t size = (count + 1) * (is_fixed_list ? 1 : max_size(type.width, 1));
+    char *zeros = arena_alloc(chunks->arena, size);
+    struct chunk *chunk = zeros ? chunks_push(chunks, count) : NULL;
+    if (!chunk)
+        return false;
+    memset(zeros, 0, size);
+    *chunk = (struct chunk){zeros, type.layout == LAYOUT_NULL ? NULL : zeros, .data = &no_bytes,
+                            type.layout == LAYOUT_OFFSET_BYTES};
+    if (is_fixed_list) {
+        chunk->child_start = chunks_length(&node->children->chunks);
+        chunk->child_size = items;
+    }
+    for (size_t i = 0; i < node->child_count; i++)
+        if (!node_add_nulls(&node->children[i], items))
+            return false;
+    return true;
+}
+
 size_t node_bytes(const struct node *node, struct thread_pool *threads)
 {
     const struct chunks *chunks = &node->chunks;

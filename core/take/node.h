@@ -37,6 +37,9 @@ struct codebook {
 // Once it has all its chunks. It prepares its children too, but not its codebook's entries.
 bool node_prepare(struct node *node);
 
+// Adds a chunk of null rows to a prepared node. It must then be prepared again.
+bool node_add_nulls(struct node *node, size_t count);
+
 // About as many as its buffers need, with its children's and with no bytes shared.
 size_t node_bytes(const struct node *node, struct thread_pool *threads);
 

@@ -41,6 +41,20 @@ JOBS = [
     ("rank", arrow_bytes(pa.table({"k": [[2, 1], None]}), compression="lz4"), ARROW, {}),
     ("sort", arrow_bytes(RECODED), ARROW, {"by": "n"}),
     ("sort", arrow_file_bytes(TABLE, compression="lz4"), ARROW_FILE, {"by": "w"}),
+    (
+        "search",
+        arrow_bytes(TABLE),
+        ARROW,
+        {"by": "w", "group": "d", "among": 2000, "find": "forward"},
+    ),
+    (
+        "rank",
+        tricky_keys("int64", 900).tobytes(),
+        RAW,
+        {"dtype": "int64", "window": 9, "ties": "min"},
+    ),
+    ("quantile", arrow_bytes(TABLE), ARROW, {"by": "n", "group": "d", "q": 0, "window": 2}),
+    ("quantile", arrow_bytes(TABLE), ARROW, {"by": "n", "weight": "n", "q": 0.5}),
 ]
 
 

@@ -191,6 +191,11 @@ def test_values_take_the_order_of_the_keys_categories(client, make):
     ) == [0, 1, 1]
 
 
+def test_categories_may_be_times():
+    keys = pd.Categorical([NOON, NOON + SECOND], [NOON + SECOND, NOON])
+    assert LOCAL.searchsorted(keys, np.array([NOON], "M8[ns]")).tolist() == [1]
+
+
 def test_places_are_int64_in_the_shape_and_kind_of_the_values(client):
     keys = np.array([30.0, 10, np.nan, 20])
     for one in 25, np.float32(25), np.array(25):

@@ -20,6 +20,8 @@ from argsortd._common import tuning
 from argsortd._common.machine import cores
 from argsortd._daemon import backend
 from argsortd._local.backend import LocalBackend
+from argsortd._local.library import load_library
+from argsortd._local.take import take as take_in_library
 from support.daemon import ARROW, arrow_bytes
 from support.region import Region, share_socket
 
@@ -193,6 +195,10 @@ def test_every_layout_has_a_null_row(rng, kind, values):
         column = column_of(rng, kind, values, 99, chunks)
         positions = pa.array(rng.integers(0, 99, count), mask=np.arange(count) % 5 == 0)
         assert_taken(argsortd.take(column, positions), column, positions)
+        no_rows = positions.cast("uint32").fill_null(2**32 - 1).to_numpy()  # as C says it
+        (found,) = take_in_library(load_library(), [column], no_rows, "cpu")
+        if not pa.types.is_list_view(kind):
+            assert_taken(found, column, positions)
 
 
 def test_the_device_leaves_a_very_long_string_to_the_cpu(rng):

@@ -81,3 +81,18 @@ def test_results_return_to_the_tensors_device(client):
 def test_a_tensor_with_no_plain_values(client, keys):
     with pytest.raises(argsortd.DataError, match="cannot be read"):
         client.sort(keys)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int16"])
+def test_searches_windows_and_weights(client, dtype):
+    keys, values = make(dtype, 3, 50), make("float64", 3, 7)
+    for own in keys, keys[0]:
+        right = torch.searchsorted(own.double().sort().values, values)
+        assert_same(client.searchsorted(own, values), right)
+    medians = keys.double().unfold(-1, 5, 1).median(-1).values
+    assert_same(client.quantile(keys, 0.5, window=5)[:, 4:], medians)
+    found = client.quantile(keys, 0.5, weights=torch.ones(3, 50))
+    assert_same(found.double(), keys.double().median(-1).values)
+    assert_same(client.asof(keys[0], keys[0]), keys[0])
+    with pytest.raises(argsortd.DataError, match="no nulls"):
+        client.asof(torch.tensor([-99]), keys[0])

@@ -238,6 +238,23 @@ START_TEST(neighbours_do_not_matter)
 END_TEST
 
 // The flag is set before the sort begins, so every engine finds it at its first step.
+// It has one key to search, and so no sort that would notice.
+START_TEST(a_cancelled_search_stops)
+{
+    random_seed(0);
+    struct job job;
+    rig_job(&job, 1);
+    job.operation = &operations[OPERATION_SEARCH];
+    job.schedule.token = &(struct cancel_token){true};
+    job.query.segments = (struct segments){1, 100, NULL};
+    job.query.among = 1;
+    fill_column(&job, DTYPE_INT32, RANDOM);
+    ck_assert(!job_run(&job));
+    ck_assert_int_eq(job.error.code, ERROR_CANCELLED);
+    job_close(&job);
+}
+END_TEST
+
 START_TEST(a_cancelled_job_fails_and_holds_nothing)
 {
     random_seed(0);
@@ -284,6 +301,7 @@ static void add_case(Suite *suite, const char *name, SFun choose_engine)
     tcase_add_loop_test(tests, one_key_out_of_order, 0, 4);
     tcase_add_test(tests, more_rows_than_a_grid_axis);
     tcase_add_loop_test(tests, neighbours_do_not_matter, 0, 2);
+    tcase_add_test(tests, a_cancelled_search_stops);
     tcase_add_loop_test(tests, a_cancelled_job_fails_and_holds_nothing, 0, 2);
     add_table_tests(tests);
     add_shortcut_tests(tests);

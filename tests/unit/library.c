@@ -384,6 +384,26 @@ START_TEST(each_list_of_a_sole_key_is_a_row)
 }
 END_TEST
 
+START_TEST(the_matches_of_a_search_are_taken_with_null_rows)
+{
+    struct sample s;
+    sample_open(&s);
+    ASSERT_DONE(run_table("search", OPTIONS("by=price", "among=3", "find=forward"), &s.part, 1));
+    ASSERT_VALUES(uint32_t, 1, 1, ARGSORTD_NO_ROW);
+    ASSERT_ARE(result->nulls, result->count, bool, false, false, true);
+    uint32_t positions[3];
+    memcpy(positions, result->values, sizeof positions);
+    ASSERT_DONE(take(&s.part, positions, 3));
+    ck_assert_str_eq(text_of_part(0), "a:10: a:10: -:-:-");
+    ck_assert_int_eq(result->parts->chunks->null_count, 0);
+    ASSERT_FAILS(take(&s.part, (uint32_t[]){ARGSORTD_NO_ROW, 6}, 2), "invalid_data",
+                 "6 is outside");
+    s.batch = slice(s.batch, 0, 0);
+    ASSERT_DONE(take(&s.part, positions + 2, 1));
+    ck_assert_str_eq(text_of_part(0), "-:-:-");
+}
+END_TEST
+
 START_TEST(rows_are_taken_from_a_slice)
 {
     struct sample s;
@@ -995,6 +1015,7 @@ Suite *library_suite(void)
     tcase_add_loop_test(tests, every_operation_works_on_a_table_however_it_is_cut, 0, 3);
     tcase_add_test(tests, each_list_of_a_sole_key_is_a_row);
     tcase_add_test(tests, rows_are_taken_from_a_slice);
+    tcase_add_test(tests, the_matches_of_a_search_are_taken_with_null_rows);
     tcase_add_test(tests, a_column_too_large_for_the_cache_is_taken);
     tcase_add_test(tests, rows_are_taken_by_an_order_or_by_distinct_keys);
     tcase_add_loop_test(tests, a_stream_becomes_its_rows_and_nothing_of_it_is_kept, 0, 3);

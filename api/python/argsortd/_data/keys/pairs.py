@@ -22,7 +22,7 @@ from .plain import (
     unwrapped,
     values_of,
 )
-from .times import NAT, UNITS
+from .times import NAT, UNITS, is_time, read_time
 from .values import GAPS, is_gap, key_of_values
 
 POLARS_TEXTS = ("String", "Binary", "Categorical", "Enum")
@@ -82,10 +82,10 @@ def holds(dtype: np.dtype[Any], array: NDArray[Any]) -> bool:
 
 def common_dtype(arrays: list[NDArray[Any]]) -> np.dtype[Any] | None:
     dtypes = [each.dtype.newbyteorder("=") for each in arrays]
-    if dtypes[0].kind in "mM":
-        dtypes.sort(key=lambda each: 0 if "[" not in each.str else -1 / (tick_of(each) or 1))
-    else:
-        dtypes.insert(0, np.result_type(*dtypes))
+    if len(arrays[1]) > len(arrays[0]):  # so that the shorter is converted, if it can be
+        dtypes.reverse()
+    if dtypes[0].kind not in "mM":
+        dtypes.append(np.result_type(*dtypes))
     return next((each for each in dtypes if all(holds(each, array) for array in arrays)), None)
 
 
@@ -160,6 +160,11 @@ def levels_and_codes(pairing: Pairing, column: Any) -> tuple[list[Any], NDArray[
     return None
 
 
+def name_of(level: Any) -> Any:
+    """Equal times of two libraries may not hash alike."""
+    return read_time(level) if is_time(level) else level
+
+
 def join_categories(pairing: Pairing, first: Any, second: Any) -> Joined | None:
     """The second's values take the first's codes."""
     ours = levels_and_codes(pairing, first)
@@ -167,22 +172,17 @@ def join_categories(pairing: Pairing, first: Any, second: Any) -> Joined | None:
     if not ours or not (theirs or pairing.is_key):
         return None
     levels, codes = theirs or (values_of(second), np.arange(len(second)))
-    places = {level: place for place, level in enumerate(ours[0]) if not is_gap(level)}
+    places = {name_of(level): place for place, level in enumerate(ours[0])}
     known = len(ours[0])
-    own, other = (
-        np.array(
-            [
-                *(
-                    -1 if is_gap(each) else places.setdefault(each, known + len(places))
-                    for each in given
-                ),
-                -1,
-            ],
-            np.int32,
-        )
-        for given in (ours[0], levels)
-    )
-    whole = concatenated(pairing.job, [own[ours[1]], other[codes]], own.dtype)
+
+    def recoded(given: list[Any], old: NDArray[Any]) -> Any:
+        new = [
+            -1 if is_gap(each) else places.setdefault(name_of(each), known + len(places))
+            for each in given
+        ]
+        return np.array([*new, -1], np.int32)[old]
+
+    whole = concatenated(pairing.job, [recoded(*ours), recoded(levels, codes)], np.dtype(np.int32))
     if pairing.is_key and (stray := whole[len(first) :] >= known).any():
         raise DataError(f"{levels[codes[stray.argmax()]]!r} is not one of the key's categories")
     return Joined(Key([masked(whole, whole < 0)], stand_in=True))
@@ -251,7 +251,9 @@ def join_arrays(pairing: Pairing, first: Any, second: Any) -> Joined | None:
         and isinstance(second, np.ndarray)
         and first.dtype == second.dtype
     ):
-        whole = concatenated(pairing.job, [first, second], first.dtype)
+        whole = (np.ma if np.ma.isMA(first) or np.ma.isMA(second) else np).concatenate(
+            [first, second]
+        )
         return Joined(Key(key_of_array(whole).columns, stand_in=True))
     return None
 
