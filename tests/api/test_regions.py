@@ -368,9 +368,12 @@ def test_a_region_that_is_not_imported_is_copied_and_survives_a_loss(tmp_path, f
 
 
 def test_the_description_allows_a_job_with_no_body(cpu):
-    paths = json.loads(cpu.call("GET", "/openapi.json").body)["paths"]
-    jobs = [path["post"] for path in paths.values() if "post" in path]
-    assert jobs and not any(job["requestBody"]["required"] for job in jobs)
+    description = json.loads(cpu.call("GET", "/openapi.json").body)
+    bodies = [
+        path["post"]["requestBody"] for path in description["paths"].values() if "post" in path
+    ]
+    shared = description["components"]["requestBodies"]["Job"]
+    assert bodies and not any((shared if "$ref" in body else body)["required"] for body in bodies)
 
 
 def test_the_c_example(cpu, tmp_path):
