@@ -410,6 +410,8 @@ def test_too_little_memory_is_refused():
     refused("in.arrow", "in.arrow: .* take 48 MiB .* at least 33MiB", memory=LEAST)
     wide = pa.table({"key": range(30, 0, -1), "blob": [bytes(2**20)] * 30})
     refused(write(wide, "in.arrow"), "too little to merge", memory=LEAST)
+    columns = pa.table({"key": [1]} | dict.fromkeys(map(str, range(1999)), pa.nulls(1)))
+    refused(write(columns, "in.arrow"), "for 2000 columns, .* at least 63MiB", memory=LEAST)
     wider = pa.table({"key": [1], "blob": [bytes(3 * 2**20)]})
     refused(write(wider, "in.arrow"), r"a row of 3145\d+ bytes", memory=LEAST)
     entries = pa.table({"key": pa.array([str(i) * 2**20 for i in range(10)]).dictionary_encode()})

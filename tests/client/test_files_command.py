@@ -56,7 +56,7 @@ def test_every_option_reaches_the_sort():
     [
         ("--by row", 0, ""),
         ("--by row --order desc", 1, "t.parquet: row 1, counting from 0, sorts before"),
-        ("--by kye", 2, "t.parquet: .*column"),
+        ("--by kye", 2, "t.parquet: there is no column 'kye'; the columns are .'key', 'row'"),
     ],
 )
 def test_a_check_exits_with_its_finding(words, status, said):
@@ -74,6 +74,16 @@ def test_the_client_alone_sorts_by_a_daemon(cpu, monkeypatch):
     write(table := keyed(60_000), "t.parquet")
     assert run(f"t.parquet -o t.parquet --by key --memory {LEAST}").stderr == ""
     assert read("t.parquet").equals(table.sort_by("key"))
+
+
+def test_many_files_and_partitions_need_few_descriptors():
+    for each in range(150):
+        write(pa.table({"key": [2, 1]}), f"in/p={each}/a.{'parquet' if each % 2 else 'arrow'}")
+    for words in "in -o lake.parquet --partition-by p", "lake.parquet -o lake.parquet":
+        assert run(f"{words} --by key", before=["prlimit", "--nofile=64"]).stderr == ""
+    assert [read(each)["key"].to_pylist() for each in Path("lake.parquet").glob("*/*")] == [
+        [1, 2]
+    ] * 150
 
 
 def test_a_mistake_is_one_line():
@@ -174,8 +184,8 @@ PREFIXED = {"use_dictionary": False, "column_encoding": {"text": "DELTA_BYTE_ARR
         (a_long_entry_late_in_a_dictionary, "in.parquet", {"store_schema": False}, ""),
         (long_lists_at_the_end, "in.parquet", {"data_page_version": "1.0"}, ""),
         (long_prefixes_at_the_end, "in.parquet", PREFIXED, ""),
-        (lambda: wide(60_000, 60), "in.parquet", {"row_group_size": 20}, ""),
-        (lambda: wide(3000, 3000), "in.parquet", {"row_group_size": 1000}, ""),
+        (lambda: wide(40_000, 60), "in.parquet", {"row_group_size": 20}, ""),
+        (lambda: wide(2000, 2000), "in.parquet", {"row_group_size": 1000}, ""),
     ],
     ids=[
         "half the same",

@@ -301,4 +301,7 @@ def test_the_manuals_recipes():
         exec(recipe, {"argsortd": argsortd})
         assert read("sorted.parquet").to_pydict() == trips.sort_by("fare").to_pydict()
         Path("sorted.parquet").unlink()
-    assert DeltaTable("delta").to_pyarrow_table().to_pydict() == trips.sort_by("fare").to_pydict()
+    assert (
+        DeltaTable("delta").to_pyarrow_dataset().to_table().to_pydict()
+        == trips.sort_by("fare").to_pydict()
+    )

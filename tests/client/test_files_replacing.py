@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import argsortd
@@ -171,6 +172,16 @@ def test_in_place_the_owner_mode_and_attributes_stay(target, made):
         found = os.stat(path)
         assert (found.st_uid, found.st_gid, found.st_mode & 0o7777) == (*owner, mode)
         assert os.getxattr(path, "user.team") == b"ours"
+
+
+def test_markers_go_only_if_they_describe_what_is_replaced():
+    write(TWO, "d/p=1/a.parquet", metadata_collector=(listed := [])), write(TWO, "d/p=1/b.parquet")
+    listed[0].set_file_path("p=1/a.parquet")
+    pq.write_metadata(TWO.schema, "d/_metadata", listed)
+    Path("d/p=1/.a.parquet.crc").touch()
+    for name, stay in ("b", True), ("a", False):
+        argsortd.sort_files(path := f"d/p=1/{name}.parquet", path, "key")
+        assert Path("d/_metadata").exists() == Path("d/p=1/.a.parquet.crc").exists() == stay
 
 
 def test_an_owner_that_cannot_be_kept_is_refused(monkeypatch):

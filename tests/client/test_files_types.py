@@ -19,7 +19,7 @@ from argsortd._files.parquet.thrift import BINARY, I32, STRUCT, get, items
 from support.files import LEAST, here, read, refused, sql, write  # noqa: F401
 
 SEED = int(os.environ.get("TEST_SEED", 0))
-ELEMENTS = "select * exclude (file_name) from parquet_schema('{}') offset 1"
+ELEMENTS = "select * exclude (file_name) from parquet_schema('{}')"
 
 
 def footer_of(path):
@@ -174,6 +174,13 @@ def test_what_duckdb_writes():
     assert_rewritten("in.parquet", "out.parquet")
     refused("in.parquet", "'a' cannot be a key, as INTERVAL has no order", by="a")
     refused("in.parquet", "'a' is .*INTERVAL, which an Arrow file would not keep", target="o.arrow")
+
+
+def test_duckdbs_null_arrays_are_refused_with_the_cause():
+    sql(
+        "copy (select i as key, if(i = 1, null, [i, i]::int[2]) from range(3) t(i)) to 'in.parquet'"
+    )
+    refused("in.parquet", "a fixed-size array with a null row")
 
 
 def test_lists_in_an_old_form():

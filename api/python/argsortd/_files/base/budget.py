@@ -12,6 +12,7 @@ from ..._common.tuning import GIB, KIB, MIB
 
 LEAST = 8 * MIB
 FREE_DECODING = 24 * MIB  # that a source's reader may hold as part of the fixed overhead
+LEAF_COST, FREE_LEAVES = 32 * KIB, 1000  # to describe a column, for those beyond so many
 SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(b|i|ib)?|b)?\s*", re.IGNORECASE)
 
 
@@ -46,6 +47,7 @@ class Budget:
     cores, which so never change a target."""
 
     total: int
+    reserved: int = 0  # for describing very many columns
     withheld: int = 0  # for a source that can only be decoded in large parts
 
     @staticmethod
@@ -55,27 +57,37 @@ class Budget:
             raise DataError(f"memory must be at least {LEAST // MIB}MiB, not {total} bytes")
         return Budget(total)
 
+    def beside_columns(self, leaves: int, name: object) -> "Budget":
+        reserved = max(0, leaves - FREE_LEAVES) * LEAF_COST
+        if reserved > self.total // 2:
+            raise DataError(
+                f"{name}: for {leaves} columns, memory must be at least "
+                f"{reserved * 2 // MIB + 1}MiB"
+            )
+        return replace(self, reserved=reserved)
+
     def beside_decoder(self, held: int, name: object) -> "Budget":
         """What is left if the reader of that file must hold so much at a time."""
         withheld = max(0, held - FREE_DECODING - self.reading // 2)
-        if withheld > self.total * 3 // 4:
+        if withheld > self.share(1) * 3 // 4:
+            least = (held - FREE_DECODING) * 4 // 3 + self.reserved
             raise DataError(
                 f"{name}: its pages or record batches take {held // MIB} MiB at a time to decode, "
-                f"so memory must be at least {(held - FREE_DECODING) * 4 // 3 // MIB + 1}MiB"
+                f"so memory must be at least {least // MIB + 1}MiB"
             )
         return replace(self, withheld=withheld)
 
     @property
     def whole(self) -> "Budget":
         """Once the sources have been read."""
-        return Budget(self.total)
+        return replace(self, withheld=0)
 
     def share(self, divisor: int) -> int:
-        return (self.total - self.withheld) // divisor
+        return (self.total - self.reserved - self.withheld) // divisor
 
     def part(self, divisor: int) -> "Budget":
         """For one of several sorts that are under way at once."""
-        return Budget(self.total // divisor, self.withheld // divisor)
+        return Budget(self.total // divisor, self.reserved // divisor, self.withheld // divisor)
 
     @property
     def is_tight(self) -> bool:

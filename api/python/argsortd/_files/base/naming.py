@@ -16,6 +16,7 @@ MALFORMED = (
     ValueError,
     LookupError,
     TypeError,
+    AttributeError,
     OverflowError,
     RecursionError,
     struct.error,

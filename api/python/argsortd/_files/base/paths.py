@@ -1,6 +1,7 @@
 """What a path's surroundings say about it, for sources and targets alike."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ TABLE_LOGS = {
     ".hoodie": "a Hudi table",
     "_spark_metadata": "the output of a Spark stream",
 }
+ICEBERG_LOG = re.compile(r"v\d+\.|\d+-")  # how the name of a file in its metadata folder begins
 
 
 class Stamp(NamedTuple):
@@ -36,6 +38,11 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def is_folder(path: Path) -> bool:
+    """And not a link to one."""
+    return path.is_dir() and not path.is_symlink()
+
+
 def is_hidden(name: str) -> bool:
     """From those who read its folder as a data set."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
@@ -46,7 +53,7 @@ def table_at(folder: Path) -> str | None:
         if os.path.isdir(folder / name):
             return table
     is_iceberg = os.path.isdir(folder / "metadata") and any(
-        (folder / "metadata").glob("*.metadata.json*")
+        ICEBERG_LOG.match(each.name) for each in (folder / "metadata").glob("*.metadata.json*")
     )
     return "an Iceberg table" if is_iceberg else None
 

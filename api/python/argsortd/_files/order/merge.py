@@ -67,7 +67,9 @@ def merged(runs: list[Run], sorter: Sorter, workers: Workers, memory: int) -> Ta
                 reached[run] = number, blocks[number]
             last = number if cut.stop < len(queue) else None
             weight = int(weights[list(blocks)].sum() + weights[queue[cut]].sum())
-            yield Step(weight, [partial(sort_range, sorter, blocks, first, last)])
+            yield Step(
+                weight + sorter.sources.overhead, [partial(sort_range, sorter, blocks, first, last)]
+            )
             first = last
 
     # The blocks of one more range are loaded ahead.

@@ -15,7 +15,7 @@ from ..._data.kinds import kind_of
 from ..._data.take.columns import take_columns
 from ..._local.library import usable_library
 from ..base.budget import Budget
-from ..base.convert import leaf_types, without_views
+from ..base.convert import without_views
 from ..base.feed import Tables
 from ..base.sizes import cuts
 from ..base.workers import Task
@@ -78,7 +78,6 @@ class Sorter:
         engine = job.options.get("engine", "cpu" if job.backend.is_local else "auto")
         self.job = replace(job, options={"engine": engine})
         self.mover = replace(job, options={"engine": "cpu"})
-        self.leaves = sum(len(leaf_types(each)) for each in sources.schema.types)
         self.has_library = usable_library() is not None
 
     def by(self, keys: list[Key], distinct: int = 0, keeps_last: bool = False) -> "Sorter":
@@ -101,7 +100,7 @@ class Sorter:
         """The memory that it takes to hold and sort. A daemon's limits may make it more, so that
         a run is never too much for one job."""
         rows, size = len(table), self.scale.size(table)
-        weight = size + rows * ROW_COST + self.leaves * ARRAY_COST
+        weight = size + rows * ROW_COST + self.sources.leaves * ARRAY_COST
         is_collated = any(each.collate.lower() != "binary" for each in self.keys)
         keys = self.key_columns(table).nbytes if is_collated or self.limits else 0
         weight += is_collated * keys * COLLATION_COST

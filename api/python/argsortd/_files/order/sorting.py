@@ -108,7 +108,9 @@ class Sorting:
         least = size * fence / (self.budget.fences * part)
         usual = self.merging / USUAL_BLOCKS * part * size / sorter.weight(table)
         return int(
-            max(min(usual, LARGEST_BLOCK), least, SMALLEST_BLOCK, sorter.leaves * ARRAY_COST)
+            max(
+                min(usual, LARGEST_BLOCK), least, SMALLEST_BLOCK, sorter.sources.leaves * ARRAY_COST
+            )
         )
 
     def store(self, table: Any) -> None:

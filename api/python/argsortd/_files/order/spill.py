@@ -78,7 +78,7 @@ class Spill:
                     (piece[each] for each in found), lambda _: block_size, STORED_TOGETHER
                 )
                 yield Step(
-                    sorter.scale.size(piece),
+                    sorter.scale.size(piece) + sorter.sources.overhead,
                     [partial(self.store, each, sorter) for each in together],
                 )
                 del piece

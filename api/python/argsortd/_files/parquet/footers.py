@@ -1,7 +1,8 @@
 """Footers: those of sources, those that pyarrow wrote, and those that it is shown."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from .spec import (
 )
 from .thrift import BINARY, I32, I64, Struct, get, items, list_of
 
+Metadata = dict[bytes, bytes]
+
 TRAILER = 4 + len(MAGIC)
 READ_BUFFER = 64 * KIB  # for each column
 SHARING = {Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY, Encoding.DELTA_BYTE_ARRAY}
@@ -40,6 +43,10 @@ class Group(NamedTuple):
     rows: int
     chunks: Any  # an array of CHUNK
     span: tuple[int, int]  # of its description, within the footer
+
+
+def text_in(fields: Struct, number: int) -> bytes:
+    return bytes(memoryview(get(fields, number, b"")))  # which refuses what is not bytes
 
 
 def start_of(metadata: Struct) -> int:
@@ -68,7 +75,9 @@ def facts_of(chunk: Struct) -> tuple[int, ...]:
 
 def group_of(fields: Struct, start: int, end: int) -> Group:
     chunks = np.array(list(map(facts_of, items(fields, RowGroup.COLUMNS))), CHUNK)
-    return Group(get(fields, RowGroup.ROWS), chunks, (start, end))
+    if (rows := get(fields, RowGroup.ROWS)) < 0 or (chunks["at"] < 0).any():
+        raise ValueError("a row group has a negative size or offset")
+    return Group(rows, chunks, (start, end))
 
 
 def footer_span(descriptor: int) -> tuple[int, int]:
@@ -94,10 +103,10 @@ class Footer:
         fields, _ = thrift.read_struct(self.data, 0, digests)
         self.elements: tuple[bytes, ...] = tuple(items(fields, FileMetaData.SCHEMA))
         self.groups: list[Group] = [g for g in items(fields, FileMetaData.ROW_GROUPS) if g.rows]
-        self.created_by: bytes = get(fields, FileMetaData.CREATED_BY, b"")
+        self.created_by = text_in(fields, FileMetaData.CREATED_BY)
         self.is_encrypted = FileMetaData.ENCRYPTION in fields
-        self.metadata: dict[bytes, bytes] = {
-            get(pair, KeyValue.KEY): get(pair, KeyValue.VALUE, b"")
+        self.metadata: Metadata = {
+            text_in(pair, KeyValue.KEY): text_in(pair, KeyValue.VALUE)
             for pair in items(fields, FileMetaData.KEY_VALUES)
         }
         del self.data
@@ -111,27 +120,38 @@ def encoded_schema(root: Node) -> bytes:
     return bytes(out)
 
 
-def footer_for(
-    schema: bytes,
-    rows: int = 0,
-    groups: Sequence[Any] = (),
-    metadata: dict[bytes, bytes] | None = None,
-    others: Struct | None = None,
-) -> bytearray:
-    """With its trailer."""
+def footer_in_pieces(
+    schema: bytes, rows: int, count: int, groups: Iterable[Any], metadata: Metadata, others: Struct
+) -> Iterator[Any]:
+    """With its trailer. So many row groups are given as their bytes, and are never all held."""
     fields: Struct = {
-        FileMetaData.VERSION: (I32, 1),
+        FileMetaData.VERSION: others.get(FileMetaData.VERSION, (I32, 1)),
         FileMetaData.SCHEMA: (thrift.LIST, schema),
         FileMetaData.ROWS: (I64, rows),
-        FileMetaData.ROW_GROUPS: list_of(list(groups)),
+        FileMetaData.ROW_GROUPS: list_of([b""] * count),
     }
+    middle = len(thrift.bytes_of(fields)) - 1  # where the list's items go
     if metadata:
         fields[FileMetaData.KEY_VALUES] = list_of(
             [{KeyValue.KEY: (BINARY, k), KeyValue.VALUE: (BINARY, v)} for k, v in metadata.items()]
         )
-    footer = thrift.bytes_of(fields | (others or {}))
-    footer += len(footer).to_bytes(4, "little") + MAGIC
-    return footer
+    around, size = thrift.bytes_of(fields | others), 0
+    for piece in chain([around[:middle]], groups, [around[middle:]]):
+        size += len(piece)
+        yield piece
+    yield size.to_bytes(4, "little") + MAGIC
+
+
+def footer_for(
+    schema: bytes,
+    rows: int = 0,
+    groups: Sequence[Any] = (),
+    metadata: Metadata | None = None,
+    others: Struct | None = None,
+) -> bytes:
+    return b"".join(
+        footer_in_pieces(schema, rows, len(groups), groups, metadata or {}, others or {})
+    )
 
 
 def reader_of(file: Any, metadata: Any = None, **options: Any) -> Any:
@@ -147,8 +167,8 @@ def reader_of(file: Any, metadata: Any = None, **options: Any) -> Any:
     return reader
 
 
-def reader_of_footer(footer: bytearray, **options: Any) -> Any:
-    return reader_of(pa.BufferReader(MAGIC + footer), **options)
+def reader_of_footer(footer: bytes) -> Any:
+    return reader_of(pa.BufferReader(MAGIC + footer))
 
 
 def footer_in(file: Any) -> Struct:

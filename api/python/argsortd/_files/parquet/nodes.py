@@ -204,9 +204,9 @@ def tree_of(elements: Iterator[Struct]) -> Node:
     return Node(element, logical_of(element), children)
 
 
-def root_of(columns: list[Node], name: bytes = b"schema") -> Node:
+def root_of(columns: list[Node]) -> Node:
     element: Struct = {
         SchemaElement.REPETITION: (I32, Repetition.REQUIRED),
-        SchemaElement.NAME: (thrift.BINARY, name),
+        SchemaElement.NAME: (thrift.BINARY, b"schema"),
     }
     return Node(element, Logical(), columns)

@@ -115,7 +115,9 @@ def decoded(pages: bytes, values: int, kind: int, codec: int = 0, length: int = 
         RowGroup.SIZE: (I64, len(pages)),
         RowGroup.ROWS: (I64, values),
     }
-    footer = footer_for(encoded_schema(root_of([Node(element, Logical())])), values, [group])
+    footer = footer_for(
+        encoded_schema(root_of([Node(element, Logical())])), values, [thrift.bytes_of(group)]
+    )
     reader = reader_of(pa.BufferReader(b"".join([MAGIC, pages, footer])))
     return (each[0] for each in reader.iter_batches(DECODED_VALUES, [0], use_threads=False))
 

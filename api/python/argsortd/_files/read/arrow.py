@@ -55,7 +55,9 @@ def reader_of(data: mmap.mmap) -> Any:
 
 
 def numbers_of(schema: Any, names: Collection[str] | None) -> list[int]:
-    return [number for number, name in enumerate(schema.names) if names is None or name in names]
+    """Of those columns. If it lacks one, of them all, which an error can then list."""
+    has_all = names is not None and set(names).issubset(schema.names)
+    return [n for n, name in enumerate(schema.names) if not has_all or name in (names or ())]
 
 
 @lru_cache(maxsize=16)

@@ -16,18 +16,29 @@ from ..base.paths import check_unchanged
 from ..base.workers import Step, in_turn
 from ..parquet import stored, thrift
 from ..parquet.batching import Batching, Part
-from ..parquet.footers import Footer, encoded_schema, footer_for, reader_of, reader_of_footer
+from ..parquet.footers import (
+    Footer,
+    Metadata,
+    encoded_schema,
+    footer_for,
+    reader_of,
+    reader_of_footer,
+)
 from ..parquet.nodes import integer, tree_of
 from ..parquet.pages import Leaf, header_at
 from ..parquet.spec import CODECS, FileMetaData, LogicalType, PageHeader, Type
 from ..parquet.values import timestamps
 from ..schema.columns import Column
-from ..schema.metadata import SPARK, Metadata
+from ..schema.metadata import SPARK
 from .arrow import numbers_of
 from .listing import File
 from .source import Arrays, Shape, Source, Style
 
 ENCRYPTED = "it is encrypted; pass sort_files a pyarrow dataset that has its keys"
+NULL_ARRAY = (
+    "it has a fixed-size array with a null row, which DuckDB writes in a form that pyarrow cannot "
+    "read; write that column as a list"
+)
 
 
 class ParquetShape(Shape):
@@ -48,7 +59,7 @@ class ParquetShape(Shape):
             leaves[number] = replace(leaves[number], codec=CODECS[codec], has_bloom=has_bloom)
         for number, is_signed in wide:
             leaves[number] = replace(leaves[number], logical=integer(128, is_signed))
-        root = root.with_leaves(iter(leaves))
+        self.root = root = root.with_leaves(iter(leaves))
         self.schemas = {each: encoded_schema(root.shown(each)) for each in (False, True)}
         self.declared: Metadata = {stored.KEY: declared} if declared else {}
         try:
@@ -151,7 +162,7 @@ class ParquetSource(Source):
             self.plans = {batch_size: list(shape.batching.parts(descriptor, groups, batch_size))}
         self.footer_at, self.created_by = footer.at, footer.created_by
         codec = CODECS[chunks[0][0]] if chunks else "snappy"
-        style = Style("parquet", codec, has_checksums, bool(declared))
+        style = Style("parquet", codec, has_checksums, bool(declared), root=shape.root)
         super().__init__(file.path, shape, metadata, style, [each.rows for each in groups])
 
     def parts(self, batch_size: int) -> list[Part]:
@@ -193,7 +204,12 @@ class ParquetSource(Source):
         batches = reader.iter_batches(part.batches[0][0], groups, leaves, use_threads=False)
         for number, (rows, _) in enumerate(part.batches, 1):
             reader.set_batch_size(rows)
-            found: list[Any] = [next(batches, [])]
+            try:
+                found: list[Any] = [next(batches, [])]
+            except pa.ArrowInvalid as cause:
+                if self.created_by.startswith(b"DuckDB") and "list offsets" in str(cause):
+                    raise DataError(f"{self.name}: {NULL_ARRAY}") from cause
+                raise
             if len(found[0]) != rows:
                 raise ValueError("a row group does not have the rows that the footer says")
             if number == len(part.batches):

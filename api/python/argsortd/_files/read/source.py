@@ -10,8 +10,9 @@ import pyarrow as pa
 from ..base.convert import converted
 from ..base.sizes import cuts, row_sizes
 from ..base.workers import Step
+from ..parquet.footers import Metadata
+from ..parquet.nodes import Node, root_of
 from ..schema.columns import Column
-from ..schema.metadata import Metadata
 
 DAMAGED = "it is damaged or unreadable"
 MEASURED_ROWS = 2**16  # at a time
@@ -25,7 +26,7 @@ class Shape:
     def __init__(self, columns: Sequence[Column]):
         self.columns = list(columns)
         if not self.by_name:  # which also finds a name that is not text
-            raise ValueError("it has none of the columns")
+            raise ValueError("it has no columns")
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -40,6 +41,7 @@ class Style(NamedTuple):
     has_checksums: bool = False
     has_arrow_schema: bool = True
     footer_metadata: Metadata | None = None  # an Arrow file's, beside its schema's
+    root: Node = root_of([])  # of a Parquet file's schema
 
 
 class Added(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._common.errors import DataError
+from ..._common.tuning import KIB
 from ..base.budget import Budget
 from ..base.convert import (
     Place,
@@ -26,15 +27,16 @@ from ..base.feed import Tables
 from ..base.naming import naming
 from ..base.sizes import Scale, even_cuts, sizes_of
 from ..base.workers import Step, Task, Workers
-from ..parquet.footers import encoded_schema, footer_for, reader_of_footer, written_nodes
+from ..parquet.footers import Metadata, encoded_schema, footer_for, reader_of_footer, written_nodes
 from ..parquet.nodes import root_of
 from ..parquet.values import in_order
 from ..schema.columns import Column, joined_columns, wider_integer
-from ..schema.metadata import Described, Metadata, joined_metadata
+from ..schema.metadata import Described, joined_metadata
 from .parquet import ParquetShape
 from .source import DAMAGED, Source
 
 UNSORTABLE = "it cannot be sorted"
+STEP_COST = 8 * KIB  # for each leaf
 CODE_TYPES = (pa.int8(), pa.int16(), pa.int32(), pa.int64())
 
 
@@ -112,9 +114,13 @@ class Sources:
         counts = [each.rows for each in files if each.rows is not None and each.is_file]
         # The row at which each file begins, and the end, if there is no stream among them.
         self.starts = [0, *accumulate(counts)] if len(counts) == len(files) else None
-        self.batch_size = budget.batch
-        neediest = max(files, key=lambda each: each.decoder_size(budget.batch))
-        self.budget = budget.beside_decoder(neediest.decoder_size(budget.batch), neediest.name)
+        self.batch_size = size = budget.batch
+        self.leaves = sum(len(leaf_types(each)) for each in self.schema.types)
+        neediest = max(files, key=lambda each: each.decoder_size(size))
+        budget = budget.beside_columns(self.leaves, self.first.name)
+        self.budget = budget.beside_decoder(neediest.decoder_size(size), neediest.name)
+        # What rows take beside their values, however few, once they are taken or encoded.
+        self.overhead = self.leaves * STEP_COST
 
     @cached_property
     def names(self) -> list[str]:

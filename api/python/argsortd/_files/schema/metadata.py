@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from ..._common.errors import DataError
 from ..base.convert import leaf_types
+from ..parquet.footers import Metadata
 from ..parquet.spec import Type
 from .columns import Column
-
-Metadata = dict[bytes, bytes]
 
 PANDAS, GEO = b"pandas", b"geo"
 LABELS = "__index_level_"  # which a range becomes
@@ -108,7 +107,7 @@ def meaning_of_geometry(entry: Any) -> Any:
         return None
     crs = entry.get("crs", {"id": DEFAULT_CRS})
     crs = crs.get("id", crs) if isinstance(crs, dict) else crs
-    return entry["encoding"], crs, entry.get("edges", "planar"), entry.get("epoch")
+    return entry.get("encoding"), crs, entry.get("edges", "planar"), entry.get("epoch")
 
 
 def geometry_of(entries: list[Any]) -> Any:
@@ -210,11 +209,11 @@ def joined_metadata(
     for key, make in makers.items():
         is_true = key in metadata and is_same and key != PANDAS
         if not is_true and any(key in each.metadata for each in sources):
-            metadata.pop(key, None)
             try:
                 metadata[key] = json.dumps(make()).encode()
             except DataError:
                 raise
             except MALFORMED:
-                continue
+                if key == SPARK:  # the only one that is false if it lacks a column
+                    metadata.pop(key, None)
     return metadata | calendar_of(sources)

@@ -9,9 +9,10 @@ from ..._common.errors import DataError
 from ..._common.machine import cores
 from ..base.convert import converted
 from ..base.workers import Task
+from ..parquet.footers import Metadata
 from ..read.sources import Sources
 from ..request import Request
-from ..schema.metadata import Metadata, common
+from ..schema.metadata import common
 
 CODECS = {"none": None, "lz4": "lz4", "zstd": "zstd"}
 QUICK = {"snappy": "lz4"}  # as Arrow has only those, any other codec becomes the thorough one

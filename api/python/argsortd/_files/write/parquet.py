@@ -3,12 +3,12 @@ group at a time are written as a file of their own, in memory. Their pages, inde
 then joined, under a footer that has the sources' own schema."""
 
 import math
-import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
-from itertools import accumulate, takewhile
+from itertools import accumulate
+from pathlib import Path
 from random import Random
-from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -17,44 +17,42 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..._common.errors import DataError
-from ..._common.tuning import MIB
+from ..._common.tuning import KIB, MIB
 from ..base.convert import leaves_in
 from ..base.workers import Task, grouped
 from ..order.sorter import Key
 from ..parquet import stored, thrift
+from ..parquet.assembly import Assembly, Chunk, Encoded
 from ..parquet.footers import (
+    Metadata,
     encoded_schema,
-    footer_for,
     footer_in,
     start_of,
     written_footer,
     written_nodes,
 )
-from ..parquet.nodes import Node, root_of
+from ..parquet.nodes import Node
 from ..parquet.spec import (
     MAGIC,
     ColumnChunk,
     ColumnMetaData,
     FileMetaData,
     LogicalType,
-    OffsetIndex,
-    PageLocation,
     RowGroup,
     SortingColumn,
     Statistics,
     Type,
 )
-from ..parquet.thrift import BINARY, I32, I64, STRUCT, Struct, get, items, list_of
+from ..parquet.thrift import BINARY, I32, STRUCT, Struct, get, items, list_of
 from ..read.sources import Sources
 from ..request import Request
-from ..schema.metadata import Metadata
 
 SAMPLE = 2048  # rows, from which a column's distinct values are estimated
 NUMBER_REPEATS, STRING_REPEATS = 5, 2  # of each value, from which a dictionary pays
 LARGEST_DICTIONARY = 4 * MIB
 FALSE_POSITIVES = 0.01  # of a bloom filter
-TOGETHER = 4 * MIB  # neighbouring columns are encoded by one task, up to this size
-INDEXES_HELD = 4 * MIB  # of each kind; any more wait for the footer in a file
+TOGETHER = 4 * MIB  # neighbouring columns are encoded by one task, up to this size,
+SMALLEST = 32 * KIB  # and each counts as at least this
 
 
 class Geometry(pa.ExtensionType):  # type: ignore[misc]
@@ -77,20 +75,6 @@ class Leaf(NamedTuple):
     written_as: str  # by pyarrow
     codec: str
     has_bloom: bool
-
-
-class Chunk(NamedTuple):
-    metadata: Struct
-    bloom: Any
-    column_index: Any
-    offset_index: Struct
-
-
-class Encoded(NamedTuple):
-    columns: list[int]
-    pages: Any
-    chunks: list[Chunk]
-    with_nan: list[int]  # of its columns that are keys
 
 
 @cache
@@ -157,7 +141,9 @@ class ParquetFormat:
             number: list(self.leaves_of(node, own, sources.names[number] in request.bloom, request))
             for (number, node), own in zip(self.nodes.items(), written, strict=True)
         }
-        self.schema = encoded_schema(root_of(list(self.nodes.values())))
+        self.schema = encoded_schema(
+            replace(sources.first.style.root, children=[*self.nodes.values()])
+        )
         self.claims = list(self.claims_of(keys))
 
     def leaves_of(self, node: Node, written: Node, bloom: bool, request: Request) -> Iterator[Leaf]:
@@ -260,7 +246,7 @@ class ParquetFormat:
     def tasks(self, table: Any) -> list[Task]:
         columns = {number: table.column(number) for number in self.kept}
         sizes = {number: self.sources.scale.column_size(table, number) for number in self.kept}
-        found = list(grouped(self.kept, sizes.__getitem__, TOGETHER))
+        found = list(grouped(self.kept, lambda each: max(sizes[each], SMALLEST), TOGETHER))
         found.sort(key=lambda numbers: -sum(map(sizes.__getitem__, numbers)))  # the longest first
         return [
             partial(self.encode, each, [columns[n] for n in each], sum(sizes[n] for n in each))
@@ -281,85 +267,10 @@ class ParquetFormat:
             wide = [number for number, each in enumerate(leaves) if each.is_wide_integer]
             self.metadata[stored.KEY] = stored.stored_text(pa.schema(fields, metadata), wide)
 
-    def writer(self, file: BinaryIO, spool: Any) -> "ParquetWriter":
-        return ParquetWriter(self, file, spool)
+    def writer(self, file: BinaryIO, spool: Path) -> Assembly:
+        return Assembly(file, spool, self.claims, self.schema, self.metadata, self.others)
 
 
 def levels_of(path: tuple[Node, ...]) -> list[int]:
     """What a leaf's levels mean, to which required groups add nothing."""
     return [each.repetition for each in path if each.repetition]
-
-
-def shift(fields: Struct, number: int, distance: int) -> None:
-    if offset := get(fields, number):
-        fields[number] = I64, offset + distance
-
-
-class ParquetWriter:
-    """The page index lies before the footer, where readers fetch it at once."""
-
-    def __init__(self, form: ParquetFormat, file: BinaryIO, spool: Any):
-        self.form, self.file, self.rows = form, file, 0
-        self.indexes = [SpooledTemporaryFile(INDEXES_HELD, dir=spool) for _ in range(2)]  # noqa: SIM115
-        # Each row group, and for each of its chunks the metadata and the sizes of both indexes.
-        self.groups: list[tuple[Struct, list[tuple[bytes, int, int]]]] = []
-        self.at = file.write(MAGIC)
-
-    def append(self, data: Any) -> int:
-        self.at += self.file.write(data)
-        return self.at - len(data)
-
-    def write(self, parts: list[Encoded], rows: int) -> None:
-        parts, start, chunks = sorted(parts, key=lambda each: each.columns), self.at, []
-        for part in parts:
-            distance = self.append(part.pages) - len(MAGIC)
-            for chunk in part.chunks:
-                shift(chunk.metadata, ColumnMetaData.DATA_OFFSET, distance)
-                shift(chunk.metadata, ColumnMetaData.DICTIONARY_OFFSET, distance)
-                for page in items(chunk.offset_index, OffsetIndex.PAGES):
-                    shift(page, PageLocation.OFFSET, distance)
-            chunks += part.chunks
-        with_nan = {number for part in parts for number in part.with_nan}
-        # Parquet gives NaN no place in the order, so the claim ends before a key that has one.
-        claims = [c for _, c in takewhile(lambda each: each[0] not in with_nan, self.form.claims)]
-        group: Struct = {
-            RowGroup.SIZE: (I64, sum(get(each.metadata, ColumnMetaData.SIZE) for each in chunks)),
-            RowGroup.ROWS: (I64, rows),
-            RowGroup.OFFSET: (I64, start),
-            RowGroup.STORED_SIZE: (I64, self.at - start),
-        } | ({RowGroup.SORTING: list_of(claims)} if claims else {})
-        described = []
-        for metadata, bloom, column_index, offset_index in chunks:
-            if bloom:
-                metadata[ColumnMetaData.BLOOM] = I64, self.append(bloom)
-            sizes = (
-                self.indexes[0].write(column_index),
-                self.indexes[1].write(thrift.bytes_of(offset_index)),
-            )
-            described.append((bytes(thrift.bytes_of(metadata)), *sizes))
-        self.groups.append((group, described))
-        self.rows += rows
-
-    def close(self) -> None:
-        column_at, offset_at, groups = self.at, self.at + self.indexes[0].tell(), []
-        for each in self.indexes:
-            with each:
-                each.seek(0)
-                shutil.copyfileobj(each, self.file)
-        while self.groups:
-            (group, described), chunks = self.groups.pop(0), []
-            for metadata, column_size, offset_size in described:
-                chunk: Struct = {
-                    ColumnChunk.OFFSET: (I64, 0),
-                    ColumnChunk.METADATA: (STRUCT, metadata),
-                    ColumnChunk.OFFSET_INDEX: (I64, offset_at),
-                    ColumnChunk.OFFSET_INDEX_SIZE: (I32, offset_size),
-                }
-                if column_size:
-                    chunk[ColumnChunk.COLUMN_INDEX] = I64, column_at
-                    chunk[ColumnChunk.COLUMN_INDEX_SIZE] = I32, column_size
-                column_at, offset_at = column_at + column_size, offset_at + offset_size
-                chunks.append(chunk)
-            groups.append(thrift.bytes_of(group | {RowGroup.COLUMNS: list_of(chunks)}))
-        form = self.form
-        self.file.write(footer_for(form.schema, self.rows, groups, form.metadata, form.others))

@@ -1,10 +1,11 @@
 """What a sort may replace, which is settled before it begins and checked again at its end."""
 
 import errno
+import mmap
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from ..._common.errors import DataError
 from ..base.paths import (
     check_unchanged,
     folders_around,
+    is_folder,
     is_hidden,
     real,
     refuse_tables,
     stamp_of,
 )
+from ..parquet import thrift
+from ..parquet.spec import MAGIC
 from ..read.listing import File
 from .workshop import Workshop, sync
 
@@ -27,19 +31,27 @@ ACCESS_LIST = "system.posix_acl_access"
 def contents(path: Path) -> Iterator[Path]:
     """Itself and all that is in it. Links are not followed."""
     yield path
-    if path.is_dir() and not path.is_symlink():
+    if is_folder(path):
         for each in sorted(path.iterdir()):
             yield from contents(each)
-
-
-def is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
 
 
 def mount_points() -> Iterator[Path]:
     for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
         escaped = line.split(b" ")[4]
         yield Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), escaped)))
+
+
+def is_listed(files: Iterable[Path], summary: Path) -> bool:
+    """Parquet's summary of a folder has the path of each file, after its length."""
+    with suppress(OSError, ValueError), summary.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        for each in files if data[: len(MAGIC)] == MAGIC else []:
+            name = os.fsencode(each.relative_to(summary.parent))
+            thrift.write_value(text := bytearray(), thrift.BINARY, name)
+            if data.find(text) >= 0:
+                return True
+    return False
 
 
 def give_owner(model: os.stat_result, path: Path) -> bool:
@@ -151,6 +163,15 @@ class Staged:
             if model:
                 take_after(model, path)
 
+    def outdated_markers(self) -> Iterator[Path]:
+        """Those outside it, by which Hadoop and Dask would misread the new files."""
+        yield self.folder / f".{self.target.name}.crc"
+        for folder in self.target.parents:
+            if os.path.isfile(summary := folder / "_metadata") and is_listed(
+                self.disposable, summary
+            ):
+                yield from (folder / "._metadata.crc", summary)
+
     def publish(self) -> None:
         made = {self.target / each.relative_to(self.path): each for each in contents(self.path)}
         for path in made.values():
@@ -166,6 +187,9 @@ class Staged:
                     f"{self.name_of(place)}: it came or changed during the sort, "
                     "so nothing was replaced"
                 )
+        for marker in self.outdated_markers() if self.disposable else []:
+            if os.path.isfile(marker):
+                marker.unlink()
         if is_folder(self.target):
             names = {str(each.relative_to(self.target)): s for each, s in self.disposable.items()}
             self.workshop.swap(self.target, names)

@@ -63,7 +63,8 @@ class Target:
 
         def steps() -> Iterator[Step]:
             for name, table in groups:
-                yield Step(form.sources.scale.size(table), form.tasks(table), (name, len(table)))
+                weight = form.sources.scale.size(table) + form.sources.overhead
+                yield Step(weight, form.tasks(table), (name, len(table)))
                 del table
 
         for name, own in groupby(workers.run(steps(), memory), lambda each: each[0][0]):

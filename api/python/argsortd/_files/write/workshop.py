@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._common.errors import DataError
-from ..base.paths import Stamp, stamp_of
+from ..base.paths import Stamp, is_folder, stamp_of
 
 PREFIX = ".argsortd-"
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
@@ -48,11 +48,7 @@ def empty_into(old: Path, new: Path, disposable: dict[str, list[int]]) -> None:
     def empty(folder: Path) -> None:
         for name in (folder / each for each in os.listdir(old / folder)):
             path = old / name
-            if (
-                path.is_dir()
-                and not path.is_symlink()
-                and (name in emptied or (new / name).is_dir())
-            ):
+            if is_folder(path) and (name in emptied or (new / name).is_dir()):
                 empty(name)
             # Not by the time of change, which a rename or an unlink may set.
             elif disposable.get(str(name), [])[:2] == list(stamp_of(path.lstat())[:2]):
