@@ -93,11 +93,19 @@ def is_same(found, right):
     return found.equals(right)
 
 
-def median_time(call, seconds=0.2):
+def median_time(call, seconds=0.03):
     times, until = [], time.perf_counter() + seconds
-    while len(times) < 4 or time.perf_counter() < until:
+    while time.perf_counter() < until:
         times.append(once(call))
-    return statistics.median(times[1:])
+    return statistics.median(times)
+
+
+def in_turns(calls):
+    """Each one's median seconds. They take turns, as a shared machine's speed drifts."""
+    turns = []
+    while len(turns) < (3 if sum(map(sum, turns)) > 0.5 else 5):
+        turns.append([median_time(call) for call in calls.values()])
+    return dict(zip(calls, np.median(turns, 0).tolist(), strict=True))
 
 
 def in_new_process(folder, *arguments, **env):
@@ -116,25 +124,22 @@ class Bench:
         has_polars = any(peer.name == "Polars" for peer in peers)
         self.kinds = [kind for kind in options.kinds if kind != "Polars" or has_polars]
 
-    def peer_rates(self, table, by, right):
-        rates = {}
+    def race(self, name, table, by, aim=LEAST):
+        right, ours, theirs = sorted_by_pyarrow(table, by), {}, {}
+        keys = shapes.plain(right.select(by[:1]))[0].combine_chunks()
         for peer in self.peers:
             peer.load(table)
-            call, read = peer.sort(by)
-            rates[peer.name] = len(table) / median_time(call) / 1e6
-            keys = shapes.plain(right.select(by[:1]))[0].combine_chunks()
+            theirs[peer], read = peer.sort(by)
+            theirs[peer]()
             check(pa.array(read()).cast(keys.type).equals(keys))
-        return rates
-
-    def race(self, name, table, by, aim=LEAST):
-        right = sorted_by_pyarrow(table, by)
-        peers = self.peer_rates(table, by, right)
         for kind in self.kinds:
-            call = partial(self.client.sort, as_kind(kind, table), by)
-            check(is_same(call(), as_kind(kind, right)))
-            seconds = median_time(call)
-            rate = len(table) / seconds / 1e6
-            yield f"{kind}, {name}", "Mrows/s", rate, peers, aim, {"ms": seconds * 1e3}
+            ours[kind] = partial(self.client.sort, as_kind(kind, table), by)
+            check(is_same(ours[kind](), as_kind(kind, right)))
+        seconds = in_turns(ours | theirs)
+        peers = {peer.name: len(table) / seconds[peer] / 1e6 for peer in theirs}
+        for kind in ours:
+            rate = len(table) / seconds[kind] / 1e6
+            yield f"{kind}, {name}", "Mrows/s", rate, peers, aim, {"ms": seconds[kind] * 1e3}
 
     def rows(self):
         for count in (1000, 10_000, 30_000, 100_000, 1_000_000):
