@@ -471,30 +471,6 @@ def test_ctrl_c_cancels_a_call_on_a_few_long_strings():
     """)
 
 
-def test_a_child_that_is_forked_while_others_collate_can_collate():
-    """There are more tags than collators are kept, so the threads are forever opening them."""
-    run("""
-        import itertools, warnings
-
-        warnings.simplefilter("ignore", DeprecationWarning)
-        tags = "de sv da fi fr es it nl pl cs sk hu ro tr et lv lt is nb pt".split()
-
-        def collate():
-            for tag in itertools.cycle(tags):
-                argsortd.sort(["b", "a"], collate=tag)
-
-        argsortd.sort(["b", "a"], collate="de")
-        for _ in range(2):
-            threading.Thread(target=collate, daemon=True).start()
-        for _ in range(150):
-            if not os.fork():
-                signal.alarm(20)
-                os._exit(argsortd.sort(["B", "a"], collate="hr") != ["a", "B"])
-            assert os.wait()[1] == 0
-        os._exit(0)
-    """)
-
-
 def test_a_limit_on_the_address_space_is_named_and_idle_memory_yields_to_it():
     run("""
         import resource

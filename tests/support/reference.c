@@ -100,14 +100,17 @@ static void write_ranks(const struct reference *reference, const uint32_t *order
     }
 }
 
-// `results` are for the rows from `first_sought` on.
-static void write_counts_before(const struct reference *reference, const uint32_t *order,
-                                size_t count, size_t first_sought, uint32_t *results)
+// Returns the number of results.
+static size_t write_search(const struct reference *reference, const uint32_t *order, size_t start,
+                           size_t stop, uint32_t *results)
 {
     const struct query *query = &reference->job->query;
-    for (size_t low = 0, before = 0, end; low < count; low = end) {
+    size_t first_sought = start + query->among;
+    for (size_t low = start, before = 0, end; low < stop; low = end) {
         size_t ties = 0;
-        end = end_of_tie(reference, query->column_count, order, low, count);
+        if (low > start && compare_rows(reference, query->group_count, order[low - 1], order[low]))
+            before = 0;
+        end = end_of_tie(reference, query->column_count, order, low, stop);
         for (size_t i = low; i < end; i++) { // which has the searched rows first
             ties += order[i] < first_sought;
             if (order[i] >= first_sought)
@@ -116,9 +119,10 @@ static void write_counts_before(const struct reference *reference, const uint32_
         }
         before += ties;
     }
+    return page_length(stop - start, query->among, NO_LIMIT);
 }
 
-// Returns the number of results.
+// Likewise.
 static size_t write_distinct(const struct reference *reference, const uint32_t *order, size_t count,
                              size_t start, uint32_t *results)
 {
@@ -143,17 +147,15 @@ static size_t write_results(struct reference *reference, uint32_t *order, char *
         size_t start = segments_start(&job->query.segments, row),
                stop = segments_start(&job->query.segments, row + 1);
         qsort_r(order + start, stop - start, sizeof *order, compare_positions, reference);
+        if (job->operation == &operations[OPERATION_SEARCH]) {
+            written += write_search(reference, order, start, stop, (uint32_t *)results + written);
+            continue;
+        }
         for (size_t begin = start, end; begin < stop; begin = end) {
             end = end_of_tie(reference, job->query.group_count, order, begin, stop);
             if (job->operation == &operations[OPERATION_RANK]) {
                 write_ranks(reference, order + begin, end - begin, results);
                 written = end;
-                continue;
-            }
-            if (job->operation == &operations[OPERATION_SEARCH]) {
-                write_counts_before(reference, order + begin, end - begin, start + job->query.among,
-                                    (uint32_t *)results + written);
-                written += end == stop ? page_length(stop - start, job->query.among, NO_LIMIT) : 0;
                 continue;
             }
             if (job->operation == &operations[OPERATION_UNIQUE]) {
