@@ -40,7 +40,7 @@ enum {
     TUNE_TABLE_SELECT_RATIO = 256,
 
     // The shortcuts around a table's sort, in core/shortcuts/.
-    TUNE_SHORTCUT_ROWS = 1 << 15,    // a shorter table takes none
+    TUNE_SHORTCUT_ROWS = 1 << 14,    // a shorter table takes none
     TUNE_SELECTION_SAMPLE = 1 << 16, // rows at most, for a table without groups
     TUNE_SELECTION_RATIO = 3,        // of the rows to those that are kept, at least
     TUNE_GROUP_SELECTION_RATIO = 64, // and to the sum of their groups' limits
@@ -64,14 +64,15 @@ enum {
     TUNE_WINDOW_TILE = 128, // keys, at least
 
     // Taking rows.
-    TUNE_TAKE_AHEAD = 32,      // values that are prefetched; a power of two
-    TUNE_TAKE_GRAIN = 1 << 14, // values, unless they are long
-    TUNE_TAKE_ALONE = 1 << 14, // in all the arrays, below which no other thread helps
-    TUNE_TAKE_LEAST = 1 << 12, // that are worth sharing an array for
-    TUNE_TAKE_SMALL = 6 << 20, // bytes of an array that one thread may take alone
-    TUNE_TAKE_RUN = 16,        // rows in the average run, from which runs are copied whole
-    TUNE_TAKE_LONG_LIST = 8,   // and items in the average list
-    TUNE_TAKE_LOCAL_RATIO = 3, // of rows to the cache lines that they need, if they are local
+    TUNE_TAKE_AHEAD = 32,        // values that are prefetched; a power of two
+    TUNE_TAKE_GRAIN = 1 << 14,   // values, unless they are long
+    TUNE_TAKE_ALONE = 1 << 14,   // in all the arrays, below which no other thread helps
+    TUNE_TAKE_LEAST = 1 << 12,   // that are worth sharing an array for
+    TUNE_TAKE_SMALL = 6 << 20,   // bytes of an array that one thread may take alone,
+    TUNE_TAKE_CACHED = 16 << 20, // and of one that stays in the cache that all share
+    TUNE_TAKE_RUN = 16,          // rows in the average run, from which runs are copied whole
+    TUNE_TAKE_LONG_LIST = 8,     // and items in the average list
+    TUNE_TAKE_LOCAL_RATIO = 3,   // of rows to the cache lines that they need, if they are local
 
     // The Vulkan kernels. Their shapes are in core/vulkan/device/family.c.
     TUNE_NETWORK_LONGEST = 256, // keys; longer segments are sorted by radix

@@ -46,6 +46,8 @@ struct dictionary {
     uint32_t *ranks;            // of the entries in the column's order, or NULL_ENTRY
     bool is_ranked;             // until then, the ranks are right only for the rows at hand
     const int8_t *coarse_ranks; // instead, on the host; -1 for NULL_ENTRY
+    const char *is_unusual;     // a bit for each of those, as bits stay in the cache:
+    int8_t usual_rank;          // whether it differs from this
 };
 
 // What integers stand for. It matters only between them, where a quantile may fall.

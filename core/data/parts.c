@@ -197,11 +197,19 @@ SPECIALIZED void read_numbers(const struct column *column, struct key_code code,
     }
 }
 
+SPECIALIZED uint32_t rank_of(const struct dictionary *dictionary, size_t entry)
+{
+    if (!dictionary->coarse_ranks)
+        return dictionary->ranks[entry];
+    if (__builtin_expect(bit_at(dictionary->is_unusual, entry), false))
+        return (uint32_t)dictionary->coarse_ranks[entry];
+    return (uint32_t)dictionary->usual_rank;
+}
+
 SPECIALIZED size_t read_codes(const struct column *column, unsigned part, struct cells cells,
                               struct parts *restrict parts)
 {
-    const uint32_t *ranks = column->dictionary->ranks;
-    const int8_t *coarse = column->dictionary->coarse_ranks;
+    const struct dictionary dictionary = *column->dictionary;
     uint64_t greatest = dtype_greatest(column->dtype);
     size_t fault = SIZE_MAX;
     read_numbers(column,
@@ -212,7 +220,7 @@ SPECIALIZED size_t read_codes(const struct column *column, unsigned part, struct
         uint64_t code = load_once((const char *)parts->values, sizeof code, i), value = NULL_ENTRY;
         size_t entry = chunk->child_start + code;
         if (__builtin_expect(code < chunk->child_size && code <= greatest, true))
-            value = part == PART_ENTRY ? entry : coarse ? (uint32_t)coarse[entry] : ranks[entry];
+            value = part == PART_ENTRY ? entry : rank_of(&dictionary, entry);
         else if (!parts->nulls[i])
             fault = min_size(fault, i);
         parts->values[i] = value;

@@ -152,11 +152,12 @@ bool schedule_prefers_device(const struct schedule *schedule, const struct query
         return false;
     if (names_device(schedule))
         return true;
-    // Each thread after the first adds about half a core, and takes a while to wake for each loop.
-    size_t slots = parallel_slots(schedule->scheduler->threads, segments_total(&query->segments),
-                                  TUNE_CPU_GRAIN);
+    // Each thread after the first adds about two thirds of a core, once they are woken.
+    struct thread_pool *threads = schedule->scheduler->threads;
+    size_t rows = segments_total(&query->segments);
+    size_t slots = parallel_slots(threads, rows, parallel_step(threads, rows, TUNE_CPU_GRAIN));
     int64_t on_host =
-        2 * effort / (int64_t)(slots + 1) + (slots > 1 ? 4 * TUNE_CPU_HAND_OFF_NS : 0);
+        3 * effort / (int64_t)(2 * slots + 1) + (slots > 1 ? TUNE_CPU_HAND_OFF_NS : 0);
     return !device->only_by_name &&
            device->methods->table_latency(device, query, account) < on_host;
 }
@@ -187,7 +188,7 @@ static size_t effort_of_move(const struct move *move, bool stays_in_cache)
         (column->layout == LAYOUT_VIEWS && !move->shares_strings))
         reads += move->data_size ? 2 * move->rows : move->rows;
     reads += reads / 4 * ((column->chunks != NULL) + (move->validity != NULL));
-    bool is_large = bytes / move->rows * move->length > TUNE_TAKE_SMALL;
+    bool is_large = bytes / move->rows * move->length > TUNE_TAKE_CACHED;
     size_t each = stays_in_cache ? TUNE_TAKE_LOCAL_PS
                   : is_large     ? TUNE_TAKE_MISS_PS
                                  : TUNE_TAKE_HIT_PS;

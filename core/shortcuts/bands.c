@@ -61,6 +61,22 @@ static void rank_by_pivots(void *context, struct grain grain)
     }
 }
 
+WIDE_VECTORS static void mark_unusual(void *context, struct grain grain)
+{
+    const struct dictionary dictionary = *(const struct dictionary *)context;
+    for (size_t at = grain.begin; at < grain.end; at += MARK_BITS) {
+        size_t count = min_size(MARK_BITS, grain.end - at);
+        const int8_t *ranks = dictionary.coarse_ranks + at;
+        uint64_t marks = 0;
+        uint8_t any = 0;
+        for (size_t i = 0; i < count; i++)
+            any |= (uint8_t)(ranks[i] ^ dictionary.usual_rank);
+        for (size_t i = 0; any && i < count; i++)
+            marks |= (uint64_t)(ranks[i] != dictionary.usual_rank) << i;
+        memcpy((char *)dictionary.is_unusual + at / 8, &marks, sizeof marks);
+    }
+}
+
 // False if its entries could not be read.
 static bool rank_coarsely(const struct bands *bands, const struct column *column,
                           const struct schedule *schedule, int8_t *ranks)
@@ -78,7 +94,16 @@ static bool rank_coarsely(const struct bands *bands, const struct column *column
     }
     parallel_for(schedule->scheduler->threads, column->dictionary->size, TUNE_CPU_GRAIN,
                  rank_by_pivots, &ranking);
-    return scan_goes_on(&ranking.scan);
+    if (!scan_goes_on(&ranking.scan))
+        return false;
+    // Few rows are kept, so most entries lie on one side of the pivots, and any is likely to.
+    struct dictionary *dictionary = column->dictionary;
+    dictionary->usual_rank =
+        (int8_t)(dictionary->size ? ranks[thread_random() % dictionary->size] : 0);
+    dictionary->is_unusual = (const char *)ranks + dictionary->size;
+    parallel_for(schedule->scheduler->threads, dictionary->size, 8UL * TUNE_CPU_GRAIN, mark_unusual,
+                 dictionary);
+    return true;
 }
 
 // These two leave 1 for each row that sorts after its pivot, and else 0.
@@ -290,7 +315,8 @@ bool bands_divide(struct bands *bands, struct schedule *schedule, struct account
         struct dictionary *dictionary = query->columns[i].dictionary;
         if (!dictionary || dictionary->is_ranked)
             continue;
-        int8_t *ranks = account_alloc(account, dictionary->size);
+        int8_t *ranks =
+            account_alloc(account, dictionary->size + round_up(dictionary->size, MARK_BITS) / 8);
         if (!(dictionary->coarse_ranks = ranks))
             return false;
         readable = rank_coarsely(bands, &query->columns[i], schedule, ranks);

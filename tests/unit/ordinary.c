@@ -322,9 +322,9 @@ START_TEST(an_offset_that_points_nowhere_is_reported)
     job.operation = &operations[_i == 1 ? OPERATION_UNIQUE : OPERATION_ARGSORT];
     job.query.limit = _i == 2 ? 5 : NO_LIMIT;
     column->name = "c";
-    key_store((char *)column->only.values, (unsigned)column->width, 20001, INT32_MAX);
+    key_store((char *)column->only.values, (unsigned)column->width, 10001, INT32_MAX);
     ck_assert(!job_run(&job));
-    ck_assert_str_eq(job.error.detail, "column c at position 20000 points outside its data");
+    ck_assert_str_eq(job.error.detail, "column c at position 10000 points outside its data");
     job_close(&job);
 }
 END_TEST

@@ -70,7 +70,9 @@ def key_of_pandas(column: Any, has_dtype: bool = False, is_collated: bool = Fals
         return levels_of([key_of_pandas(array.left), key_of_pandas(array.right)])
     if hasattr(array, "asi8"):  # times, durations and periods
         measure = partial(measure_of_pandas, array) if array.dtype.kind in "mM" else None
-        return replace(key_of_stand_ins(array.asi8, array.isna()), measure=measure)
+        ticks = array.asi8  # of which NaT is the least; that is quicker to look for than to mark
+        gaps = array.isna() if ticks.min(initial=0) == np.iinfo(np.int64).min else np.False_
+        return replace(key_of_stand_ins(ticks, gaps), measure=measure)
     if isinstance(array, MASKED):
         return Key([masked(array.to_numpy(array.dtype.type, na_value=0), array.isna())])
     if isinstance(array, (np.ndarray, pd.arrays.NumpyExtensionArray, pd.arrays.SparseArray)):
