@@ -11,7 +11,7 @@ struct given_table {
     size_t part_count;
     size_t length;
     bool has_list_key;
-    const char *key_format; // of the last key's values
+    const char *key_format; // of the values of the first key after the groups
 };
 
 // Whether it stands for its fields, as record batches do.
