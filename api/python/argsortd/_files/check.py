@@ -3,7 +3,6 @@
 from contextlib import closing
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from .._common.errors import DataError
@@ -35,7 +34,7 @@ def check_order(sorter: Sorter, workers: Workers, progress: Progress) -> int:
                     "sorts before the one that it follows",
                     code=OUT_OF_ORDER,
                 )
-            last = [sorter.keys_at(keys, np.array([len(keys) - 1], np.uint32))]
+            last = [sorter.keys_at(keys, [len(keys) - 1])]
             rows += len(keys)
         progress.count(len(table))
     return rows

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._common.errors import DataError
@@ -14,6 +13,7 @@ from .._common.tuning import MIB
 from .base import hive
 from .base.feed import Feed, Tables
 from .order.cluster import begin_clustering, clustered
+from .order.rows import Pieces, Rows, joined
 from .order.sorter import Key, Sorter
 from .order.sorting import Sorting
 from .order.spill import Spill
@@ -22,13 +22,13 @@ from .request import Request
 
 MOST_ROWS = 2**20  # in a row group, by default
 
-Partitions = Iterator[tuple[Path, Tables]]
+Partitions = Iterator[tuple[Path, Pieces]]
 
 
 class Group(NamedTuple):
     folder: Path
     file: int
-    table: Any
+    parts: list[Rows]
 
 
 class Layout:
@@ -64,73 +64,76 @@ class Layout:
         )
         self.sorts_groups = False
 
-    def in_partitions(self, pieces: Tables) -> Partitions:
-        def parts() -> Iterator[tuple[Path, Any]]:
-            for piece in filter(len, pieces):
-                ends = {0}
-                for name in self.request.partition_by:
-                    start = 0
-                    for chunk in pc.run_end_encode(piece[name]).chunks:
-                        ends.update(start + each for each in chunk.run_ends.to_pylist())
-                        start += len(chunk)
-                for start, end in pairwise(sorted(ends)):
-                    part = piece.slice(start, end - start)
-                    yield self.folder_of(part.slice(0, 1)), part
-                piece = part = None
+    def in_partitions(self, pieces: Pieces) -> Partitions:
+        names = self.request.partition_by
 
-        if not self.leading:
+        def parts(piece: Rows) -> Iterator[tuple[Path, Rows]]:
+            values, ends = piece.taken(names), {0}
+            for column in values.columns:
+                start = 0
+                for chunk in pc.run_end_encode(column).chunks:
+                    ends.update(start + each for each in chunk.run_ends.to_pylist())
+                    start += len(chunk)
+            keys = {name: self.sources.key(values, name) for name in names}
+            for start, end in pairwise(sorted(ends)):
+                yield hive.folder_of({n: key[start] for n, key in keys.items()}), piece[start:end]
+
+        def all_parts() -> Iterator[tuple[Path, Rows]]:
+            for piece in pieces:
+                for cut in piece.cuts(self.budget.group):
+                    yield from parts(piece[cut])
+                del piece
+
+        if not names:
             return iter([(Path(), pieces)])
-        found = groupby(parts(), lambda each: each[0])
-        return ((folder, (table for _, table in own)) for folder, own in found)
-
-    def folder_of(self, row: Any) -> Path:
-        values = {name: self.sources.key(row, name)[0] for name in self.request.partition_by}
-        return hive.folder_of(values)
+        found = groupby(all_parts(), itemgetter(0))
+        return ((folder, map(itemgetter(1), own)) for folder, own in found)
 
     def partitions(self) -> Partitions:
         sorting, rows = self.sorting, self.group_rows
         if not self.request.cluster:
-            return self.in_partitions(sorting.pieces(rows))
+            return self.in_partitions(sorting.pieces())
         if sorting.table is not None and not sorting.sorter.distinct:
             order = sorting.sorter.argsort(sorting.table, groups=len(self.leading), cluster=rows)
-            return self.in_partitions(self.sorter.pieces(sorting.table, order, self.budget, rows))
+            return self.in_partitions(
+                iter([self.sorter.rows(sorting.table, order, self.budget.writing)])
+            )
         self.sorts_groups = True
         if not self.leading and not sorting.sorter.distinct:
             return self.in_partitions(clustered(sorting, rows))
         half = self.budget.part(2)
         return (
-            (folder, clustered(begin_clustering(tables, self.sorter, self.spill, half), rows))
-            for folder, tables in self.in_partitions(sorting.pieces())
+            (folder, clustered(begin_clustering(pieces, self.sorter, self.spill, half), rows))
+            for folder, pieces in self.in_partitions(sorting.pieces())
         )
 
-    def next_group(self, feed: Feed, rows: int) -> Any:
+    def next_group(self, feed: Feed, rows: int) -> list[Rows]:
         """Unless their count was asked for, rows that are much wider than most make it shorter."""
         is_asked = self.request.rows_per_group is not None
         parts, room = [], self.budget.share(6) if is_asked else self.budget.group * 3 // 2
-        while rows and room > 0 and (part := feed.peek()) is not None:
-            count, size = min(rows, len(part)), self.sources.scale.size(part := part[:rows])
-            if size > room and is_asked:
+        while rows and room > 0 and feed.peek() is not None:
+            part = feed.peek()[:rows]
+            if part.size > room and is_asked:
                 raise DataError(
                     f"a row group of {self.group_rows} rows takes over a sixth of the memory, "
                     f"which is {self.budget.total // MIB} MiB; ask for fewer rows or more memory"
                 )
-            if size > room:
-                count = min(
-                    count, int(np.cumsum(self.sources.scale.row_sizes(part)).searchsorted(room)) + 1
-                )
-            parts.append(feed.pop(count))
-            rows, room = rows - count, room - size
-        group = pa.concat_tables(parts)
-        return self.sorter.take(group, self.sorter.argsort(group)) if self.sorts_groups else group
+            parts.append(part := feed.pop(min(rows, part.count_within(room) + 1)))
+            rows, room = rows - len(part), room - part.size
+        if not self.sorts_groups:
+            return parts
+        return [
+            self.sorter.rows(group := joined(parts), self.sorter.argsort(group), self.budget.total)
+        ]
 
     def groups(self) -> Iterator[Group]:
         per_file = self.request.rows_per_file or 2**63
-        for folder, tables in self.partitions():
-            feed, at = Feed(tables), 0
+        for folder, pieces in self.partitions():
+            feed, at = Feed(pieces), 0
             while feed.peek() is not None:
                 file, within = divmod(at, per_file)
                 start = at if self.request.cluster else within  # a block does not end with a file
                 rows = min(self.group_rows - start % self.group_rows, per_file - within)
-                yield Group(folder, file, table := self.next_group(feed, rows))
-                at += len(table)
-                del table
+                yield Group(folder, file, parts := self.next_group(feed, rows))
+                at += sum(map(len, parts))
+                del parts

@@ -18,6 +18,7 @@ from .base.paths import real
 from .base.workers import Workers
 from .coverage import Coverage, report
 from .layout import Layout
+from .order.rows import Rows, joined
 from .order.sorter import Sorter, check_names, keys_of
 from .order.spill import Spill
 from .partitions import kept_partitions
@@ -92,15 +93,15 @@ class Table:
             name = f"part-{number:0{digits}}{self.ending}"
             return self.folder / within / name if target.is_folder else Path()
 
-        def groups() -> Iterator[tuple[Path, Any]]:
+        def groups() -> Iterator[tuple[Path, list[Rows]]]:
             nonlocal rows
-            for within, number, table in layout.groups():
+            for within, number, parts in layout.groups():
                 if sort.coverages:
-                    sort.coverages[1].add(table, sources)
-                rows += len(table)
-                progress.count(len(table))
-                yield name_of(within, number), table
-                del table
+                    sort.coverages[1].add(joined(parts, list(dict.fromkeys(request.by))), sources)
+                progress.count(count := sum(map(len, parts)))
+                rows += count
+                yield name_of(within, number), parts
+                del parts
 
         with naming(target.path, FAILURE):
             target.write(groups(), self.format, workers, layout.budget.writing)

@@ -64,7 +64,9 @@ def settings_of(fields: Fields) -> Any:
 class Library:
     """Its functions, without their prefix. Each lets go of the interpreter's lock."""
 
-    def __init__(self, path: str):
+    def __init__(self, path: str, threads: int = 0):
+        """`threads` are for one call; by default it has every core."""
+        self.config = (c_size_t * 2)(2 * ctypes.sizeof(c_size_t), threads)  # its first two members
         handle = ctypes.CDLL(path)
         self.c = SimpleNamespace()
         for name, (returns, *takes) in SIGNATURES.items():
@@ -82,7 +84,7 @@ class Library:
 
     def open(self) -> int:
         with self.lock:
-            self.context = self.context or self.c.open(None)
+            self.context = self.context or self.c.open(self.config)
             if not self.context:
                 raise self.failure()
             return self.context

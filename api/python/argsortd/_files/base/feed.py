@@ -1,4 +1,4 @@
-"""A series of tables, cut anew."""
+"""A series of tables, or of any rows that can be sliced, cut anew."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -27,8 +27,8 @@ class Feed:
     def pop(self, rows: int) -> Any:
         """At most so many rows of it."""
         table = self.peek()
-        self.waiting = table.slice(rows) if rows < len(table) else None
-        return table.slice(0, rows) if rows < len(table) else table
+        self.waiting = table[rows:] if rows < len(table) else None
+        return table[:rows] if rows < len(table) else table
 
     def next(self, rows: int | None = None) -> Tables:
         """So many rows, or all that are left."""

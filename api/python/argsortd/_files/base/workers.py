@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 Item = TypeVar("Item")
 Task = Callable[[], Any]
 
-TASKS_A_THREAD = 4  # are enough to keep it busy, and more would only touch fresh memory
+TASKS_A_THREAD = 6  # are enough to keep it busy, and more would only touch fresh memory
 
 
 def grouped(

@@ -4,7 +4,8 @@ cut into slabs of whole blocks, and each slab is then clustered by the other key
 from itertools import count, pairwise
 
 from ..base.budget import Budget
-from ..base.feed import Feed, Tables
+from ..base.feed import Feed
+from .rows import Pieces, tables_of
 from .sorter import Sorter
 from .sorting import Sorting
 from .spill import Spill
@@ -19,21 +20,22 @@ def slabs(rows: int, block: int, keys: int) -> list[int]:
 
 
 def begin_clustering(
-    tables: Tables, sorter: Sorter, spill: Spill, budget: Budget, rows: int | None = None
+    pieces: Pieces, sorter: Sorter, spill: Spill, budget: Budget, rows: int | None = None
 ) -> Sorting:
     """Its merge leaves half of the memory to the slabs."""
+    tables = tables_of(pieces, budget.batch)
     return Sorting(tables, sorter, spill, budget, merging=budget.run // 2, expected=rows)
 
 
-def clustered(sorting: Sorting, block: int, done: int = 0) -> Tables:
+def clustered(sorting: Sorting, block: int, done: int = 0) -> Pieces:
     """The blocks, which are yet to be sorted within. The keys that are `done` come last."""
     sorter, budget = sorting.sorter, sorting.budget.whole
     left = len(sorter.keys) - done
     if left == 1:
-        yield from sorting.pieces(block)
+        yield from sorting.pieces()
     elif (table := sorting.table) is not None:
         order = sorter.by(sorter.keys[:left]).argsort(table, cluster=block)
-        yield from sorter.pieces(table, order, budget, block)
+        yield sorter.rows(table, order, budget.writing)
     else:
         feed, inner = Feed(sorting.pieces()), sorter.by([*sorter.keys[1:], sorter.keys[0]])
         for rows in slabs(sorting.rows, block, left):

@@ -3,7 +3,7 @@
 A run comes in blocks, and the key of each block's first row, its fence, is in memory. Sorting the
 fences gives the order in which blocks are needed, and some fences are chosen to bound the ranges.
 A range's rows are then in the blocks that begin within it, or that were under way at its start.
-One task sorts those, and takes the rows between its two fences. So the merge has no comparisons of
+One task sorts those, and keeps the rows between its two fences. So the merge has no comparisons of
 its own, and keeps every option's order.
 """
 
@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.feed import Tables
 from ..base.sizes import cuts
 from ..base.workers import Step, Workers
-from .sorter import Sorter, is_consecutive
+from .rows import Pieces, Rows
+from .sorter import Sorter
 
 # The parts of a merge's memory that a range's own blocks take; and a block of every run, usually
 # and at most.
@@ -34,7 +34,7 @@ class Run(NamedTuple):
 
 def sort_range(
     sorter: Sorter, blocks: dict[int, Future[Any]], first: int | None, last: int | None
-) -> Any:
+) -> Rows:
     """From the fence of one block to that of another. Their numbers go by run, which keeps the sort
     stable."""
     tables = {number: blocks[number].result() for number in sorted(blocks)}
@@ -46,12 +46,11 @@ def sort_range(
 
     within = slice(0 if first is None else place(first), None if last is None else place(last) + 1)
     kept = sorter.kept(table, order[within], first is None, last is None)
-    if len(kept) and is_consecutive(kept):
-        return table.slice(int(kept[0]), len(kept))
-    return sorter.take(table, kept)
+    # Distinct rows may be few, and would keep all the others.
+    return sorter.rows(sorter.take(table, kept)) if sorter.distinct else sorter.rows(table, kept)
 
 
-def merged(runs: list[Run], sorter: Sorter, workers: Workers, memory: int) -> Tables:
+def merged(runs: list[Run], sorter: Sorter, workers: Workers, memory: int) -> Pieces:
     weights = np.concatenate([each.weights for each in runs])
     owners = np.repeat(range(len(runs)), [len(each.weights) for each in runs]).tolist()
     queue = sorter.argsort(pa.concat_tables(each for run in runs for each in run.fences))

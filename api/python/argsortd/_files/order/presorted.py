@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ..base.feed import Feed
@@ -31,7 +30,7 @@ class Stretch:
 
     def add(self, table: Any, sorter: Sorter, block_size: int) -> None:
         found = sorter.scale.cuts(table, block_size)
-        self.fences.append(sorter.keys_at(table, np.array([e.start for e in found], np.uint32)))
+        self.fences.append(sorter.keys_at(table, [e.start for e in found]))
         self.rows += [each.stop - each.start for each in found]
         self.weights += [sorter.weight(table[each]) for each in found]
 
@@ -65,7 +64,7 @@ def presorted_runs(feed: Feed, sorter: Sorter, workers: Workers, memory: int) ->
             break
         stretch.decoder, stretches = decoder, [*others, stretch]
         stretch.add(feed.pop(len(table)), sorter, block_size)
-        at, last = at + len(table), sorter.keys_at(table, np.array([len(table) - 1], np.uint32))
+        at, last = at + len(table), sorter.keys_at(table, [len(table) - 1])
     spare = room - sum(each.decoder for each in stretches)
     size = min(
         sources.batch_size, max(block_size, spare // (2 * BATCHES_HELD * len(stretches) or 1))

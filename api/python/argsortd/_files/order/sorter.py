@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,15 @@ import pyarrow as pa
 from ..._common.errors import DataError, RequestError
 from ..._common.job import INDEX, Job, Positions, labels_in
 from ..._common.operations import UNIQUE
+from ..._common.tuning import GIB
 from ..._data.kinds import kind_of
 from ..._data.take.columns import take_columns
-from ..._local.library import usable_library
-from ..base.budget import Budget
+from ..._local.backend import LocalBackend
+from ..base.allocators import library_for_tasks
 from ..base.convert import without_views
-from ..base.feed import Tables
-from ..base.sizes import cuts
 from ..base.workers import Task
 from ..read.sources import Sources
+from .rows import Rows
 
 ROW_COST = 24  # bytes that sorting a row takes, beside its values
 ARRAY_COST = 512  # and that Arrow takes to describe an array
@@ -78,7 +79,10 @@ class Sorter:
         engine = job.options.get("engine", "cpu" if job.backend.is_local else "auto")
         self.job = replace(job, options={"engine": engine})
         self.mover = replace(job, options={"engine": "cpu"})
-        self.has_library = usable_library() is not None
+        self.has_library = bool(library := library_for_tasks())
+        self.task_mover = (
+            replace(self.mover, backend=LocalBackend(library)) if library else self.mover
+        )
 
     def by(self, keys: list[Key], distinct: int = 0, keeps_last: bool = False) -> "Sorter":
         other = copy(self)
@@ -93,8 +97,8 @@ class Sorter:
     def key_columns(self, table: Any) -> Any:
         return table.select(list(dict.fromkeys(each.name for each in self.keys)))
 
-    def keys_at(self, table: Any, rows: Positions) -> Any:
-        return self.take(self.key_columns(table), rows)
+    def keys_at(self, table: Any, rows: Any) -> Any:
+        return self.take(self.key_columns(table), np.asarray(rows, INDEX))
 
     def weight(self, table: Any) -> int:
         """The memory that it takes to hold and sort. A daemon's limits may make it more, so that
@@ -144,33 +148,27 @@ class Sorter:
 
     def first_out_of_order(self, table: Any) -> int | None:
         order = self.argsort(table)
-        if is_consecutive(order):
+        if (order[1:] > order[:-1]).all():
             return None
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order), dtype=INDEX)
         return int(np.argmax(ranks[1:] < ranks[:-1])) + 1
 
-    def take(self, table: Any, positions: Positions) -> Any:
-        columns = take_columns(table.columns, positions, self.mover)
+    def take(self, table: Any, positions: Positions, job: Job | None = None) -> Any:
+        """On all cores, unless the job says otherwise."""
+        columns = take_columns(table.columns, positions, job or self.mover)
         self.tidy()
         return pa.Table.from_arrays(columns, schema=table.schema)
 
-    def pieces(self, table: Any, positions: Positions, budget: Budget, rows: int = 0) -> Tables:
-        """The rows at those positions, a few at a time: a multiple of `rows`, if that is given."""
-        if not self.has_library:  # or pyarrow would join the chunks again for each piece
+    def rows(self, table: Any, positions: Positions | None = None, harmless: int = 0) -> Rows:
+        """All of them, or those at the positions. If the table is larger than is `harmless`, it
+        matters that the widest rows may sort together."""
+        if not self.has_library:  # or pyarrow would join the chunks again for each take
             table = table.combine_chunks()
-        size, count = self.scale.size(table), len(positions)
-        fitting = max(1, budget.group * len(table) // max(size, 1))
-        step = fitting // rows * rows if 0 < rows <= fitting else fitting
-        found = [slice(start, start + step) for start in range(0, count, step)]
-        if size > budget.writing and not self.scale.are_alike(
-            table
-        ):  # then one piece could be too much
-            found = list(cuts(self.scale.row_sizes(table)[positions], budget.group))
-        return (self.take(table, positions[cut]) for cut in found)
-
-
-def is_consecutive(positions: Positions) -> bool:
-    if not len(positions) or int(positions[-1]) - int(positions[0]) != len(positions) - 1:
-        return not len(positions)
-    return bool((positions[1:] > positions[:-1]).all())
+        positions = np.arange(len(table), dtype=INDEX) if positions is None else positions
+        size = self.scale.size(table)
+        is_even = size <= min(harmless, GIB) or self.scale.are_alike(table)
+        sizes = (
+            max(size, 1) / max(len(table), 1) if is_even else self.scale.row_sizes(table)[positions]
+        )
+        return Rows(table, positions, sizes, partial(self.take, job=self.task_mover))

@@ -14,6 +14,7 @@ from ..base.workers import grouped
 from ..progress import Progress
 from .merge import MOST_BLOCKS, USUAL_BLOCKS, Run, merged
 from .presorted import presorted_runs
+from .rows import Pieces
 from .sorter import ARRAY_COST, Sorter
 from .spill import Spill
 
@@ -113,20 +114,24 @@ class Sorting:
             )
         )
 
-    def store(self, table: Any) -> None:
-        pieces = self.sorter.pieces(table, self.sorter.select(table, self.limit), self.budget)
-        self.block = self.block_size(table)
-        self.runs.append(self.spill.run_of(pieces, self.sorter, self.budget, self.block))
+    def in_order(self, table: Any) -> Pieces:
+        positions = self.sorter.select(table, self.limit)
+        return iter([self.sorter.rows(table, positions, self.budget.writing)])
 
-    def merge(self, runs: list[Run]) -> Tables:
+    def store(self, table: Any) -> None:
+        self.block = self.block_size(table)
+        self.runs.append(
+            self.spill.run_of(self.in_order(table), self.sorter, self.budget, self.block)
+        )
+
+    def merge(self, runs: list[Run]) -> Pieces:
         return Feed(merged(runs, self.sorter, self.spill.workers, self.merging)).next(self.limit)
 
-    def pieces(self, rows: int = 0) -> Tables:
-        """All the rows in order, in multiples of so many where that is easy."""
+    def pieces(self) -> Pieces:
+        """All the rows in order."""
         budget, room = self.budget.whole, self.merging // MOST_BLOCKS
-        if (table := self.table) is not None:
-            self.table = None
-            return self.sorter.pieces(table, self.sorter.select(table, self.limit), budget, rows)
+        if self.table is not None:
+            return self.in_order(self.table)
 
         def needs(run: Run) -> int:
             return max(run.weights) + run.reading // MOST_BLOCKS

@@ -14,14 +14,15 @@ import pyarrow as pa
 
 from ..._common.tuning import MIB
 from ..base.budget import Budget
-from ..base.feed import Tables, one_batch
+from ..base.feed import one_batch
 from ..base.naming import naming
 from ..base.workers import Step, Workers, grouped
 from .merge import Run
+from .rows import Pieces, Rows
 from .sorter import Sorter
 
 CODEC = "lz4"
-STORED_TOGETHER = 2 * MIB  # by one task
+STORED_TOGETHER = 4 * MIB  # by one task
 UNWRITABLE = "it cannot be spilled to"
 
 
@@ -50,11 +51,13 @@ class Spill:
                 done += os.pwrite(self.file.fileno(), body[done:], at + done)
         return at
 
-    def store(self, tables: list[Any], sorter: Sorter) -> list[Block]:
-        blocks = []
-        for table in tables:
-            body = pa.compress(message := one_batch(table).serialize(), CODEC)
-            blocks.append(Block(self.write(body), body.size, message.size, sorter.weight(table)))
+    def store(self, rows: Rows, cuts: list[slice], sorter: Sorter) -> list[Block]:
+        """Those cuts are neighbours."""
+        table, start, blocks = rows[cuts[0].start : cuts[-1].stop].taken(), cuts[0].start, []
+        for cut in cuts:
+            own = table[cut.start - start : cut.stop - start]
+            body = pa.compress(message := one_batch(own).serialize(), CODEC)
+            blocks.append(Block(self.write(body), body.size, message.size, sorter.weight(own)))
         return blocks
 
     def load(self, block: list[int], schema: Any) -> Any:
@@ -66,22 +69,19 @@ class Spill:
     def loads(self, blocks: Any, schema: Any) -> Iterator[Future[Any]]:
         return (self.workers.begin(partial(self.load, each.tolist(), schema)) for each in blocks)
 
-    def run_of(self, pieces: Tables, sorter: Sorter, budget: Budget, block_size: int) -> Run:
-        fences = []
+    def run_of(self, pieces: Pieces, sorter: Sorter, budget: Budget, block_size: int) -> Run:
+        fences, together = [], min(STORED_TOGETHER, budget.batch)
 
         def steps() -> Iterator[Step]:
-            for piece in filter(len, pieces):
-                found = sorter.scale.cuts(piece, block_size)
-                starts = np.array([each.start for each in found], np.uint32)
-                fences.append(sorter.keys_at(piece, starts))
-                together = grouped(
-                    (piece[each] for each in found), lambda _: block_size, STORED_TOGETHER
-                )
-                yield Step(
-                    sorter.scale.size(piece) + sorter.sources.overhead,
-                    [partial(self.store, each, sorter) for each in together],
-                )
-                del piece
+            for rows in filter(len, pieces):
+                found = list(rows.cuts(block_size))
+                fences.append(sorter.keys_at(rows.table, rows.positions[[e.start for e in found]]))
+                for cuts in grouped(found, lambda _: block_size, together):
+                    size = rows[cuts[0].start : cuts[-1].stop].size
+                    yield Step(
+                        size + sorter.sources.overhead, [partial(self.store, rows, cuts, sorter)]
+                    )
+                del rows
 
         done = self.workers.run(steps(), budget.writing)
         blocks = np.concatenate([each for _, results in done for each in results])

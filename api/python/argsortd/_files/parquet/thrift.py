@@ -114,7 +114,10 @@ def bytes_of(fields: Struct) -> bytearray:
         else:
             out.append(kind)
             write_value(out, I16, number)
-        write_value(out, kind, value)
+        if I16 <= kind <= I64 and 0 <= value < 64:
+            out.append(2 * value)
+        else:
+            write_value(out, kind, value)
         last = number
     out.append(0)
     return out

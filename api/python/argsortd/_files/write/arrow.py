@@ -9,6 +9,7 @@ from ..._common.errors import DataError
 from ..._common.machine import cores
 from ..base.convert import converted
 from ..base.workers import Task
+from ..order.rows import Rows, joined
 from ..parquet.footers import Metadata
 from ..read.sources import Sources
 from ..request import Request
@@ -33,16 +34,15 @@ class ArrowFormat:
         self.schema = pa.schema(map(self.sources.declared_schema().field, self.kept), metadata)
         self.footer = common([each.style.footer_metadata or {} for each in self.sources.files])
 
-    def encode(self, table: Any) -> Any:
-        # As a copy, or a slice's views would keep all their buffers.
-        whole, columns = pa.table(pa.concat_batches(table.to_batches())), []
-        for number, kind in zip(self.kept, self.schema.types, strict=True):
-            (array,) = self.sources.dictionaries.decoded(whole.column(number), number).chunks
+    def encode(self, parts: list[Rows]) -> Any:
+        table, columns = joined(parts, self.kept).combine_chunks(), []
+        for number, column, kind in zip(self.kept, table.columns, self.schema.types, strict=True):
+            (array,) = self.sources.dictionaries.decoded(column, number).chunks
             columns.append(converted(array, kind))
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
-    def tasks(self, table: Any) -> list[Task]:
-        return [partial(self.encode, table)]
+    def tasks(self, parts: list[Rows]) -> list[Task]:
+        return [partial(self.encode, parts)]
 
     def writer(self, file: BinaryIO, _: object) -> "ArrowWriter":
         return ArrowWriter(self, file)

@@ -3,7 +3,8 @@ group at a time are written as a file of their own, in memory. Their pages, inde
 then joined, under a footer that has the sources' own schema."""
 
 import math
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
@@ -20,6 +21,7 @@ from ..._common.errors import DataError
 from ..._common.tuning import KIB, MIB
 from ..base.convert import leaves_in
 from ..base.workers import Task, grouped
+from ..order.rows import Rows, joined
 from ..order.sorter import Key
 from ..parquet import stored, thrift
 from ..parquet.assembly import Assembly, Chunk, Encoded
@@ -144,6 +146,8 @@ class ParquetFormat:
         self.schema = encoded_schema(
             replace(sources.first.style.root, children=[*self.nodes.values()])
         )
+        self.measured: Callable[[], Any] = bool  # the table that `widths` are of
+        self.widths: dict[int, float] = {}
         self.claims = list(self.claims_of(keys))
 
     def leaves_of(self, node: Node, written: Node, bloom: bool, request: Request) -> Iterator[Leaf]:
@@ -214,9 +218,10 @@ class ParquetFormat:
             "write_batch_size": min(max(len(table) * MIB // max(size, 1), 1), 1024),
         }
 
-    def encode(self, numbers: list[int], columns: list[Any], size: int) -> Encoded:
+    def encode(self, parts: list[Rows], numbers: list[int]) -> Encoded:
         """Any thread may call this."""
-        columns = list(map(self.sources.dictionaries.decoded, columns, numbers))
+        taken = joined(parts, numbers)
+        columns = list(map(self.sources.dictionaries.decoded, taken.columns, numbers))
         keys = {number for number, _ in self.claims}
         with_nan = [
             n for n, each in zip(numbers, columns, strict=True) if n in keys and has_nan(each)
@@ -235,7 +240,7 @@ class ParquetFormat:
             data_page_version="1.0",  # which every reader knows
             write_page_index=True,
             write_page_checksum=self.has_checksums,
-            **self.options_for(table, leaves, size),
+            **self.options_for(table, leaves, taken.get_total_buffer_size()),
         ) as writer:
             writer.write_table(table, len(table))
         (group,) = items(footer_in(file := sink.getvalue()), FileMetaData.ROW_GROUPS)
@@ -243,15 +248,18 @@ class ParquetFormat:
         end = start_of(last := chunks[-1].metadata) + get(last, ColumnMetaData.STORED_SIZE)
         return Encoded(numbers, file[len(MAGIC) : end], chunks, with_nan)
 
-    def tasks(self, table: Any) -> list[Task]:
-        columns = {number: table.column(number) for number in self.kept}
-        sizes = {number: self.sources.scale.column_size(table, number) for number in self.kept}
-        found = list(grouped(self.kept, lambda each: max(sizes[each], SMALLEST), TOGETHER))
+    def tasks(self, parts: list[Rows]) -> list[Task]:
+        """The columns share the rows' bytes as they do in the first part's table."""
+        rows, table = sum(map(len, parts)), parts[0].table
+        if self.measured() is not table:
+            self.measured = weakref.ref(table)
+            self.widths = {
+                n: self.sources.scale.column_size(table, n) / len(table) for n in self.kept
+            }
+        sizes = {number: max(int(width * rows), SMALLEST) for number, width in self.widths.items()}
+        found = list(grouped(self.kept, sizes.__getitem__, TOGETHER))
         found.sort(key=lambda numbers: -sum(map(sizes.__getitem__, numbers)))  # the longest first
-        return [
-            partial(self.encode, each, [columns[n] for n in each], sum(sizes[n] for n in each))
-            for each in found
-        ]
+        return [partial(self.encode, parts, each) for each in found]
 
     def describe(self, metadata: Metadata) -> None:
         """Once the sources have been read."""

@@ -9,6 +9,7 @@ from typing import Any
 from ..._common.errors import DataError
 from ..base.naming import naming
 from ..base.workers import Step, Workers
+from ..order.rows import Rows
 from ..read.listing import File
 from ..request import Request
 from .arrow import ArrowFormat
@@ -57,15 +58,15 @@ class Target:
                 os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
 
     def write(
-        self, groups: Iterator[tuple[Path, Any]], form: Format, workers: Workers, memory: int
+        self, groups: Iterator[tuple[Path, list[Rows]]], form: Format, workers: Workers, memory: int
     ) -> None:
-        """Each table is a row group of the file with that name."""
+        """Each row group comes in parts, with the name of its file."""
 
         def steps() -> Iterator[Step]:
-            for name, table in groups:
-                weight = form.sources.scale.size(table) + form.sources.overhead
-                yield Step(weight, form.tasks(table), (name, len(table)))
-                del table
+            for name, parts in groups:
+                weight = sum(each.size for each in parts) + form.sources.overhead
+                yield Step(weight, form.tasks(parts), (name, sum(map(len, parts))))
+                del parts
 
         for name, own in groupby(workers.run(steps(), memory), lambda each: each[0][0]):
             self.write_file(name, form, own)
