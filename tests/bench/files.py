@@ -24,6 +24,7 @@ from report import Report, parser_for
 from support.flights import read_flights
 
 SECTIONS = ["memory", "flights", "spill", "layouts", "filters"]
+PEERS = ["DuckDB", "Polars"]
 ROWS, DAYS, BLOCKS = 10**7, 365, 200
 AMPLE = 8 * 10**9
 SCANT = 300 * 10**6  # DuckDB fails with 200 MB
@@ -45,11 +46,11 @@ SORT_FILES = CALL.format(
 )
 COPY = CALL.format(
     "import duckdb",
-    f"""
-config = dict(threads={cores()}, memory_limit=f"{{memory}}B", temp_directory=target + ".tmp")
-query, more = options
+    """
+query, more, threads = options
+config = dict(threads=threads, memory_limit=f"{memory}B", temp_directory=target + ".tmp")
 query = query.replace("SOURCE", repr(source))
-query = f"COPY ({{query}}) TO '{{target}}' (FORMAT parquet, COMPRESSION snappy {{more}})"
+query = f"COPY ({query}) TO '{target}' (FORMAT parquet, COMPRESSION snappy {more})"
 duckdb.connect(config=config).execute(query)""",
 )
 SINK = CALL.format(
@@ -89,6 +90,8 @@ class Work:
         def call(program, options):
             return ["-c", program, json.dumps([str(source), str(target), memory, options])]
 
+        # Each of DuckDB's threads needs memory, so with little it may do better with fewer.
+        threads = {cores(), min(cores(), 4) if memory == SCANT else cores()}
         flags = [
             f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
             for name, values in self.options.items()
@@ -99,7 +102,7 @@ class Work:
                 ["-m", "argsortd.files", source, "-o", target, f"--memory={memory}", *flags]
             ],
             "call": [call(SORT_FILES, self.options)],
-            "DuckDB": [call(COPY, each) for each in self.queries],
+            "DuckDB": [call(COPY, (*each, count)) for each in self.queries for count in threads],
             "Polars": [call(SINK, each) for each in self.frames],
         }
 
@@ -158,22 +161,29 @@ class Bench:
         """Each tool's median run. Ours must give the `right` table, and a peer its `keys`, since it
         need not be stable."""
         runs = {}
-        for number in range(rounds := rounds or self.options.rounds):
+        for number in range(rounds or self.options.rounds):
             for tool, forms in work.words(self.source, self.target, memory).items():
                 for form, words in enumerate(forms):
-                    runs.setdefault((tool, form), []).append(Run(words, self.target))
+                    try:
+                        run = Run(words, self.target)
+                    except subprocess.CalledProcessError:
+                        if tool not in PEERS:
+                            raise
+                        print(f"{tool} failed in its form {form}")
+                        continue
+                    runs.setdefault((tool, form), []).append(run)
                     for name in [] if number else right.column_names if tool == "call" else keys:
                         found = column_in(self.target, name)
                         check(found.cast(right[name].type).equals(right[name]))
         best = {}
         for (tool, _), own in runs.items():
-            median = sorted(own, key=attrgetter("seconds"))[rounds // 2]
+            median = sorted(own, key=attrgetter("seconds"))[len(own) // 2]
             best[tool] = min(best.get(tool, median), median, key=attrgetter("seconds"))
         return best
 
     def results(self, label, runs, aim, memory=AMPLE):
         """A peer that breaks the bound on memory is only reported."""
-        peers = {tool: runs[tool] for tool in ("DuckDB", "Polars")}
+        peers = {tool: runs[tool] for tool in PEERS if tool in runs}
         others = {f"{tool} peak MiB": runs[tool].peak / MIB for tool in ("command", *peers)}
         others |= {f"{tool} file MiB": runs[tool].size / MIB for tool in ("call", *peers)}
         for name, tool, time in (

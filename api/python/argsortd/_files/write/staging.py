@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from ..read.listing import File
 from .workshop import Workshop, sync
 
 MARKER = re.compile(r"_SUCCESS|_(common_)?metadata|\..*\.crc", re.DOTALL)
+SYNCED_AT_ONCE = 16  # files, which then share the flushes of the disk
 ACCESS_LIST = "system.posix_acl_access"
 
 
@@ -174,8 +176,8 @@ class Staged:
 
     def publish(self) -> None:
         made = {self.target / each.relative_to(self.path): each for each in contents(self.path)}
-        for path in made.values():
-            sync(path)
+        with ThreadPoolExecutor(SYNCED_AT_ONCE, "argsortd") as pool:
+            list(pool.map(sync, made.values()))
         self.inherit(made)
         for source in self.replaced.values():
             check_unchanged(source.path, source.stamp)
