@@ -24,7 +24,7 @@ from report import Report, parser_for
 from support.daemon import ARROW, ROOT, Daemon, arrow_bytes
 from support.region import Region, share_socket
 
-SECTIONS = ["process", "client", "first", "shared", "wide", "large", "dask"]
+SECTIONS = ["process", "client", "memory", "shared", "wide", "large", "dask"]
 ORDERS = {"id": ["id"], "buyer, time": ["buyer", "placed"], "city, price": ["city", "price"]}
 CHUNK = 120_000  # rows, as Parquet's reader gives
 
@@ -184,19 +184,12 @@ class Bench:
                 for name, (seconds, _) in found.items():
                     yield self.result(f"{kind} by {name}, the client alone", name, seconds, 1)
 
-    def first(self):
+    def memory(self):
+        """Of a process's first call. Strings that a result shares count as its own."""
         for kind in self.kinds:
-            seconds, growth = self.ask_new_process(ROOT / "api/python", "local:", kind, ["id"])[
-                "id"
-            ]
-            beyond = growth / len(self.table)
-            yield self.result(
-                f"{kind} by id, a process's first",
-                "id",
-                seconds,
-                1.2,
-                **{"peak bytes a row beyond the result": beyond},
-            )
+            found = self.ask_new_process(ROOT / "api/python", "local:", kind, ["id"])
+            growth = found["id"][1] / len(self.table)
+            yield f"{kind} by id, at the peak, beyond the result", "bytes a row", growth
 
     def shared(self):
         body = arrow_bytes(self.table)
