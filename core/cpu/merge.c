@@ -304,7 +304,8 @@ static void mark_strays(void *context, struct grain grain)
     size_t strays = 0;
     for (size_t block = grain.begin; block < grain.end && goes_on(merging); block++)
         strays += merging->before[block + 1] = (uint32_t)BY_WORD_SIZE(mark_block, merging, block);
-    if ((merging->stray_count += strays) > merging->count / TUNE_MERGE_STRAY_RATIO)
+    strays += atomic_fetch_add(&merging->stray_count, strays);
+    if (strays > merging->count / TUNE_MERGE_STRAY_RATIO)
         merging->is_given_up = true;
 }
 
