@@ -215,6 +215,18 @@ def test_memory_is_a_bound(make, name, options, words):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("words", ["", "--by row --cluster"])
+def test_the_bound_holds_with_the_threads_of_a_large_machine(words):
+    write(keyed(6 * 10**6, "half the same"), "in.parquet", row_group_size=200_000)
+    program = "from argsortd import files; from argsortd._files.base import budget\n"
+    program += "budget.cores = lambda: 64; raise SystemExit(files.main())"
+    words = f"in.parquet -o out.parquet --by key --memory 400M {words}".split()
+    command = [sys.executable, "-c", MEASURING, sys.executable, "-c", program, *words]
+    peak = subprocess.check_output(command, env=os.environ | {"MALLOC_ARENA_MAX": "512"})
+    assert int(peak) < 400 + OVERHEAD
+
+
+@pytest.mark.slow
 def test_the_call_adds_no_more_than_its_own_overhead():
     write(keyed(5 * 10**6), "in.parquet")
 

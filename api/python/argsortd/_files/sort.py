@@ -1,133 +1,63 @@
 """The whole of a sort, from listing the sources to publishing the target."""
 
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._common.errors import DataError
 from .._common.job import Job
 from .._common.tuning import MIB
-from .base import hive
 from .base.allocators import Allocators
 from .base.budget import Budget
-from .base.naming import naming
 from .base.paths import real
 from .base.workers import Workers
 from .coverage import Coverage, report
-from .layout import Layout
-from .order.rows import Rows, joined
-from .order.sorter import Sorter, check_names, keys_of
 from .order.spill import Spill
 from .partitions import kept_partitions
 from .progress import Progress
 from .read.listing import File, list_sources
 from .read.opening import open_sources
-from .read.source import Source
-from .read.sources import Sources
 from .request import Request
-from .write.arrow import ArrowFormat
-from .write.parquet import ParquetFormat
-from .write.target import FAILURE, FORMATS, Format, Target
+from .table import Sort, Table
+from .write.target import Target
 from .write.workshop import clear_abandoned
 
-MOST_AT_ONCE = 8  # small partitions that are sorted side by side
+MOST_AT_ONCE = 8  # partitions that are too small to keep every thread busy
 LEAST_FOR_EACH = 64 * MIB
 
 
-class Sort(NamedTuple):
-    """What the tables of one sort share. There is one table, or one for each partition in place."""
-
-    request: Request
-    job: Job
-    target: Target
-    spill: Spill
-    coverages: tuple[Coverage, Coverage] | None  # before and after
-
-
-class Table:
-    """All that can be refused without reading its rows is refused when it is made."""
-
-    def __init__(self, sort: Sort, files: list[Source], budget: Budget, partition: Path | None):
-        self.sort, request, target = sort, sort.request, sort.target
-        self.folder = partition or Path()
-        self.ending = target.ending_for(files[0].style.format)
-        self.sources = sources = Sources(files, FORMATS[self.ending] == "parquet", budget)
-        keys = keys_of(sort.job, sources, request.by)
-        self.sorter = Sorter(sort.job, sources, keys, sort.spill.workers.tidy)
-        check_names([*request.partition_by, *request.bloom], sources)
-        for name in request.partition_by:
-            hive.check_nameable(sources.columns[sources.labels[name, 0]].field)
-        named = set(request.partition_by)
-        if partition:  # whose folder keeps the keys that its name gave
-            stored = {name for each in files for name in each.shape.by_name}
-            named = hive.partition_in(partition).keys() - stored
-        self.kept = [number for number, name in enumerate(sources.names) if name not in named]
-        if not self.kept:
-            raise DataError("every column names the partitions, which leaves none for their files")
-        with naming(target.path, FAILURE):
-            self.format: Format = (
-                ParquetFormat(sources, self.kept, request, keys)
-                if sources.is_bare
-                else ArrowFormat(sources, self.kept, request)
-            )
-        sources.metadata(self.kept, False)
-
-    def write(self, progress: Progress) -> int:
-        sort, sources, request, rows = self.sort, self.sources, self.sort.request, 0
-        target, workers = sort.target, sort.spill.workers
-        progress.begin("reading", sources.rows)
-        tables = progress.counting(sources.tables(workers) if request.limit != 0 else [])
-        if sort.coverages:
-            tables = sort.coverages[0].watching(tables, sources)
-        layout = Layout(tables, request, self.sorter, sort.spill, progress)
-        is_whole = not (target.is_folder or request.distinct or request.limit is not None)
-        with naming(target.path, FAILURE):
-            self.format.describe(sources.metadata(self.kept, is_whole))
-        progress.begin("merging" if layout.sorting.runs else "writing", layout.rows)
-        digits = max(5, len(str(layout.rows // (request.rows_per_file or max(layout.rows, 1)))))
-
-        def name_of(within: Path, number: int) -> Path:
-            name = f"part-{number:0{digits}}{self.ending}"
-            return self.folder / within / name if target.is_folder else Path()
-
-        def groups() -> Iterator[tuple[Path, list[Rows]]]:
-            nonlocal rows
-            for within, number, parts in layout.groups():
-                if sort.coverages:
-                    sort.coverages[1].add(joined(parts, list(dict.fromkeys(request.by))), sources)
-                progress.count(count := sum(map(len, parts)))
-                rows += count
-                yield name_of(within, number), parts
-                del parts
-
-        with naming(target.path, FAILURE):
-            target.write(groups(), self.format, workers, layout.budget.writing)
-        if not rows:
-            target.write_file(name_of(Path(), 0), self.format, iter([]))
-        return rows
+def slots_in(budget: Budget) -> int:
+    return max(1, min(MOST_AT_ONCE, budget.total // LEAST_FOR_EACH))
 
 
 def write_partitions(
-    sort: Sort, partitions: dict[Path, list[Any]], budget: Budget, progress: Progress, pool: Any
+    sort: Sort,
+    partitions: dict[Path, list[Any]],
+    budget: Budget,
+    progress: Progress,
+    pool: Executor,
 ) -> int:
-    """Small ones cannot each keep all threads busy, so several are sorted at once."""
-    slots = max(1, min(MOST_AT_ONCE, budget.total // LEAST_FOR_EACH))
-    share, quiet, tables = budget.part(slots), Progress(False), []
-    for folder, given in partitions.items():
-        files = open_sources(given, budget, None, sort.request.by)
+    """Each is opened twice, so that any is refused at once, and yet they are not all held."""
+    share = budget.part(slots_in(budget))
+
+    def table_of(folder: Path) -> Table:
+        files = open_sources(partitions[folder], budget, None, sort.request.by)
         is_small = sum(each.size() for each in files) <= share.group
-        tables.append((is_small, Table(sort, files, share if is_small else budget, folder)))
-    progress.begin("sorting", sum(table.sources.rows or 0 for _, table in tables))
-    rows = 0
-    for is_small, run in (True, pool.map), (False, map):
-        own = [table for kind, table in tables if kind == is_small]
-        for count in run(lambda table: table.write(quiet), own):
-            progress.count(count)
-            rows += count
-    return rows
+        return Table(sort, files, share if is_small else budget, folder)
+
+    small, large, rows = list[Path](), list[Path](), 0
+    for folder in partitions:
+        sources = table_of(folder).sources
+        (small if sources.budget.total == share.total else large).append(folder)
+        rows += sources.rows or 0
+    progress.begin("sorting", rows)
+
+    def write(folder: Path) -> int:
+        progress.count(count := table_of(folder).write(Progress(False)))
+        return count
+
+    return sum(pool.map(write, small)) + sum(map(write, large))
 
 
 def sort(
@@ -150,7 +80,7 @@ def sort(
         workers = Workers(budget.threads, allocators.tidy)
         spill = stack.enter_context(closing(Spill(temp_dir or target.staged.folder, workers)))
         # The workers stop first, and that ends the sorts that wait for them.
-        slots = max(1, min(MOST_AT_ONCE, budget.total // LEAST_FOR_EACH, budget.threads))
+        slots = min(slots_in(budget), budget.threads)
         pool = stack.enter_context(ThreadPoolExecutor(slots, "argsortd"))
         stack.enter_context(workers)
         coverages = Coverage(request.by), Coverage(request.by)

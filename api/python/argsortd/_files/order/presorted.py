@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -46,6 +46,7 @@ def presorted_runs(feed: Feed, sorter: Sorter, workers: Workers, memory: int) ->
     all at once. `feed` has all the rows of the sources, which are files."""
     sources, stretches = sorter.sources, list[Stretch]()
     starts, block_size, room = sources.starts or [], memory // SMALLEST_BLOCK, memory // 2
+    decoder_of = cache(lambda file: sources.files[file].decoder_size(block_size))
     at, last = 0, None
     while (table := feed.peek()) is not None:
         first, end = bisect_right(starts, at) - 1, bisect_left(starts, at + len(table))
@@ -56,9 +57,7 @@ def presorted_runs(feed: Feed, sorter: Sorter, workers: Workers, memory: int) ->
         others, stretch = (
             (stretches[:-1], stretches[-1]) if continues else (stretches, Stretch(first))
         )
-        decoder = max(
-            stretch.decoder, *(f.decoder_size(block_size) for f in sources.files[first:end])
-        )
+        decoder = max(stretch.decoder, *map(decoder_of, range(first, end)))
         decoders = decoder + sum(each.decoder for each in others)
         if decoders + (len(others) + 1) * (BATCHES_HELD + MOST_BLOCKS) * block_size > room:
             break

@@ -63,7 +63,7 @@ class Source:
     added: list[Added] = field(default_factory=list, init=False)
     is_file = True  # and so can be read again
 
-    @property
+    @cached_property
     def rows(self) -> int | None:
         return None if self.groups is None else sum(self.groups)
 
