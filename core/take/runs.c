@@ -119,8 +119,8 @@ SPECIALIZED bool find_whole(struct stretch stretch, unsigned width, struct found
     for (size_t at = first; at < end; at++)
         falls |= key_load(chunk->values, width, at + 1) < key_load(chunk->values, width, at);
     for (size_t at = first; chunk->validity && at < end; at++)
-        falls |= !bit_at(chunk->validity, at) &
-                 (key_load(chunk->values, width, at + 1) != key_load(chunk->values, width, at));
+        if (!bit_at(chunk->validity, at))
+            falls |= key_load(chunk->values, width, at + 1) != key_load(chunk->values, width, at);
     if (falls || low > high || high > chunk->data->length || high - low > UINT32_MAX)
         return false;
     *found = (struct found_string){chunk->data->bytes + low, (uint32_t)(high - low), 0};

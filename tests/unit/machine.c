@@ -1,8 +1,10 @@
 // Limits from control groups and affinity, the thread pool that keep to them, and why a GPU is
 // missing.
 #include "core/base/machine.h"
+#include "core/base/clock.h"
 #include "core/base/numbers.h"
 #include "core/base/threads.h"
+#include "core/context.h"
 #include "core/vulkan/device/diagnosis.h"
 #include "daemon/service/workers.h"
 #include "tests/unit/suites.h"
@@ -218,6 +220,28 @@ START_TEST(a_loop_wakes_all_the_helpers_that_it_can_use)
 }
 END_TEST
 
+// Once after the devices are listed, and once among the kernels.
+START_TEST(a_start_heeds_its_token)
+{
+    struct context context;
+    struct error error = {0};
+    struct device_options options = {getenv("TEST_DEVICE"), true, .timeout = 120 * SECOND,
+                                     .token = &(struct cancel_token){true}};
+    ck_assert(context_open(&context, 2, GIB, &error));
+    ck_assert(!context_open_device(&context, &options, &error));
+    ck_assert_int_eq(error.code, ERROR_CANCELLED);
+
+    struct device_info devices[VULKAN_MAX_DEVICES];
+    const struct device_info *device =
+        vulkan_choose(devices, vulkan_list(devices), options.name, &error);
+    struct vulkan_options chosen = {*device, context.pool, context.threads, .token = options.token};
+    error = (struct error){0};
+    ck_assert_ptr_null(vulkan_create(&chosen, &error));
+    ck_assert_int_eq(error.code, ERROR_CANCELLED);
+    context_close(&context);
+}
+END_TEST
+
 Suite *machine_suite(void)
 {
     Suite *suite = suite_create("machine");
@@ -230,6 +254,7 @@ Suite *machine_suite(void)
     tcase_add_test(tests, a_small_task_passes_any_number_of_large_ones);
     tcase_add_loop_test(tests, loops_from_many_threads_each_do_every_grain_once, 0, 2);
     tcase_add_test(tests, a_loop_wakes_all_the_helpers_that_it_can_use);
+    tcase_add_test(tests, a_start_heeds_its_token);
     suite_add_tcase(suite, tests);
     return suite;
 }
