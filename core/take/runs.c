@@ -156,8 +156,14 @@ SPECIALIZED bool copy_strings(struct gather *gather, struct grain grain, unsigne
     return true;
 }
 
-WIDE_VECTORS bool gather_strings_in_runs(struct gather *gather, struct grain grain)
+// Static, as gcc exports any other function that it clones.
+WIDE_VECTORS static bool copy_any_strings(struct gather *gather, struct grain grain)
 {
     return gather->node->chunks.type.width == sizeof(int32_t) ? copy_strings(gather, grain, 4)
                                                               : copy_strings(gather, grain, 8);
+}
+
+bool gather_strings_in_runs(struct gather *gather, struct grain grain)
+{
+    return copy_any_strings(gather, grain);
 }
