@@ -98,7 +98,11 @@ static bool start_device(struct server *server, struct error *error)
     if (gpu_open(config, &server->context, error))
         return true;
     server->no_device = *error;
-    if (config->require_gpu || config->engine == ENGINE_VULKAN || config->device)
+    bool is_named = config->engine == ENGINE_VULKAN || config->device;
+    if (config->require_gpu && !is_named)
+        error_append(error, "; to serve on the CPU, drop --require-gpu or set "
+                            "ARGSORTD_REQUIRE_GPU=false (under systemd, in /etc/default/argsortd)");
+    if (config->require_gpu || is_named)
         return false;
     log_say(LEVEL_WARN, "sorting on the CPU: %s", error->detail);
     return true;

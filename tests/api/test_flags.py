@@ -85,6 +85,13 @@ def test_with_no_driver():
         assert result.returncode == 1 and "no hardware GPU was found; " in result.stderr
 
 
+def test_a_daemon_that_requires_a_gpu_names_the_setting_that_serves_without():
+    said = run(ARGSORTD_REQUIRE_GPU="true", **NO_DRIVER).stderr
+    name, value = re.search(r"set (\w+)=(\w+) .*/etc/default/argsortd\)", said).groups()
+    with Daemon(env={"ARGSORTD_REQUIRE_GPU": "true", name: value, **NO_DRIVER}) as daemon:
+        assert daemon.json("argsort", [2, 1]) == {"indices": [1, 0]}
+
+
 def test_a_software_device_is_never_passed_off_as_a_gpu():
     assert re.search(r"^\d+: llvmpipe .*\(cpu, ", run("--list-devices").stdout, re.M)
     assert run("--device", "llvmpipe", "--require-gpu").returncode == 1
