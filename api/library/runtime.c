@@ -44,8 +44,8 @@ struct runtime *runtime_create(size_t threads, size_t memory, struct device_opti
                                 .references = 1,
                                 .loans.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER,
                                 .tried = {is_barred_from_vulkan, is_barred_from_vulkan}};
+    condition_init(&runtime->changed);
     runtime->device_options.report = stay_silent;
     runtime->device_options.token = &runtime->stopping;
     error_set(&runtime->no_device, ERROR_ENGINE, "%s",
@@ -60,7 +60,7 @@ struct runtime *runtime_create(size_t threads, size_t memory, struct device_opti
 static void wait_until(struct runtime *runtime, int64_t time)
 {
     struct timespec until = clock_timespec(time);
-    pthread_cond_clockwait(&runtime->changed, &runtime->lock, CLOCK_MONOTONIC, &until);
+    pthread_cond_timedwait(&runtime->changed, &runtime->lock, &until);
 }
 
 // With the lock held, which it lets go meanwhile.
@@ -124,7 +124,7 @@ static void ask_for_device(struct runtime *runtime)
 static bool would_repay_start(struct runtime *runtime, int64_t effort)
 {
     int64_t threads = (int64_t)thread_pool_size(runtime->context.threads);
-    int64_t time = runtime->large_time += effort / threads;
+    int64_t own = effort / threads, time = atomic_fetch_add(&runtime->large_time, own) + own;
     return ++runtime->large_calls >= TUNE_DEVICE_START_CALLS && time >= TUNE_DEVICE_START_NS;
 }
 

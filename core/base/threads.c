@@ -62,6 +62,16 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     return started;
 }
 
+// pthread_cond_clockwait would need no such start, but came only with glibc 2.30.
+void condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
 static void sleep_while(atomic_uint *word, unsigned value)
 {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
@@ -79,8 +89,10 @@ static bool spin(int64_t since)
     int64_t waited = clock_now() - since;
     if (waited > TUNE_POLITE_NS)
         sched_yield();
-#ifdef __x86_64__
+#if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb"); // yield does nothing on a core that runs one thread
 #endif
     return waited < TUNE_HELPER_SPIN_NS;
 }

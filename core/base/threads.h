@@ -10,6 +10,9 @@
 // The thread takes none of the process's signals, which are the program's to handle.
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
+// For timed waits by the clock of clock_now.
+void condition_init(pthread_cond_t *condition);
+
 struct thread_pool;
 
 // One part of a loop. No two grains that are under way at once have the same slot.

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -69,6 +70,7 @@ static struct pooled_slab *slab_of(const struct buffer *buffer)
     return (struct pooled_slab *)buffer->slab;
 }
 
+// `size` is a whole number of the system's pages.
 static char *map_huge_pages(size_t size)
 {
     size_t padded = size + HUGE_PAGE;
@@ -79,14 +81,16 @@ static char *map_huge_pages(size_t size)
     if (head)
         munmap(base, head);
     munmap(base + head + size, HUGE_PAGE - head);
-    madvise(base + head, size, MADV_HUGEPAGE);
+    // Over pages of 64 KiB a huge one has 512 MiB, and one byte would take far more than is
+    // charged.
+    madvise(base + head, size, getpagesize() == 4 * KIB ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     return base + head;
 }
 
 static struct pooled_slab *create_slab(struct pool *pool, enum slab_kind kind, size_t capacity)
 {
     // Under a small limit, a huge page for each size would crowd out the job that they serve.
-    size_t packed_size = min_size(HUGE_PAGE, pool->limit / 128);
+    size_t packed_size = round_up(min_size(HUGE_PAGE, pool->limit / 128), (size_t)getpagesize());
     size_t count = capacity <= LARGEST_PACKED ? divide_up(packed_size, capacity) : 1;
     struct pooled_slab *slab = calloc(1, sizeof *slab + count * sizeof(struct buffer));
     if (!slab)

@@ -68,7 +68,7 @@ static void sleep_until(struct vulkan_engine *vulkan, int64_t time)
     reset_watchdog(vulkan, time - clock_now());
     pthread_mutex_lock(&vulkan->lock);
     if (!vulkan->inbox_filled && !vulkan->stopping)
-        pthread_cond_clockwait(&vulkan->woken, &vulkan->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&vulkan->woken, &vulkan->lock, &until);
     pthread_mutex_unlock(&vulkan->lock);
 }
 
@@ -377,10 +377,10 @@ struct engine *vulkan_create(const struct vulkan_options *options, struct error 
                    .only_by_name = options->device.type == DEVICE_SOFTWARE},
         .options = *options,
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-        .woken = PTHREAD_COND_INITIALIZER,
         .available = true,
         .backoff = FIRST_BACKOFF,
     };
+    condition_init(&vulkan->woken);
     if ((heap_create(&vulkan->heap, options, &vulkan->counters) || error_out_of_memory(error)) &&
         open_device(vulkan, error)) {
         list_kernels(vulkan);

@@ -5,6 +5,8 @@
 #include "core/base/threads.h"
 #include "tests/unit/suites.h"
 
+#include <unistd.h>
+
 #define LIMIT (64 * MIB)
 
 static struct pool *pool;
@@ -47,6 +49,17 @@ START_TEST(a_buffer_is_reused_until_it_has_idled)
         pool_trim(pool, 100 * SECOND);
     }
     ck_assert_uint_eq(pool_stats(pool).slabs_mapped, 1);
+}
+END_TEST
+
+// Or its ends could not be unmapped. Only a system with pages over 4 KiB can fail this.
+START_TEST(a_slab_is_whole_pages)
+{
+    struct pool *small = pool_create(3 * MIB);
+    struct buffer *buffer = pool_take(small, SLAB_PRIVATE, 1);
+    ck_assert_uint_eq(buffer->slab->size % (size_t)getpagesize(), 0);
+    buffer_release(buffer);
+    pool_destroy(small);
 }
 END_TEST
 
@@ -158,6 +171,7 @@ Suite *memory_suite(void)
     tcase_add_checked_fixture(tests, open_pool, close_pool);
     tcase_add_test(tests, a_capacity_wastes_little);
     tcase_add_loop_test(tests, a_buffer_is_reused_until_it_has_idled, 10, 24);
+    tcase_add_test(tests, a_slab_is_whole_pages);
     tcase_add_test(tests, idle_slabs_make_room);
     tcase_add_test(tests, a_buffer_lasts_until_its_last_release);
     tcase_add_test(tests, never_is_told_from_not_now);

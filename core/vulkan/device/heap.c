@@ -5,6 +5,10 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#ifndef MADV_POPULATE_WRITE // before glibc 2.35
+#define MADV_POPULATE_WRITE 23
+#endif
+
 static void detach_locked(struct heap *heap, struct memory *memory)
 {
     *memory->link = memory->next;
