@@ -13,25 +13,37 @@ static double float_value(uint64_t bits, int total_bits, int fraction_bits)
     return bits >> (total_bits - 1) ? -value : value;
 }
 
-static long double number_at(enum dtype dtype, const char *values, size_t at)
+static uint64_t bits_at(size_t size, const char *values, size_t at)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, values + at * size, size);
+    return bits;
+}
+
+static __int128 integer_at(enum dtype dtype, const char *values, size_t at)
 {
     const struct dtype_info *type = &dtypes[dtype];
     int width = 8 * (int)type->size;
-    uint64_t bits = 0;
-    memcpy(&bits, values + at * type->size, type->size);
-    long double wrapped = bits >> (width - 1) ? bits - ldexpl(1, width) : bits;
-    switch (type->kind) {
-    case KIND_BOOL:
+    __int128 bits = bits_at(type->size, values, at);
+    if (type->kind == KIND_BOOL)
         return bits != 0;
-    case KIND_SIGNED:
-        return wrapped;
-    case KIND_TIME:
-        return wrapped == INT64_MIN ? NAN : wrapped;
-    case KIND_FLOAT:
-        return float_value(bits, width, (int)type->fraction_bits);
-    default:
-        return bits;
-    }
+    bool is_signed = type->kind == KIND_SIGNED || type->kind == KIND_TIME;
+    return is_signed && bits >> (width - 1) ? bits - ((__int128)1 << width) : bits;
+}
+
+static struct value number_at(enum dtype dtype, const char *values, size_t at)
+{
+    const struct dtype_info *type = &dtypes[dtype];
+    if (type->kind == KIND_FLOAT)
+        return (struct value){VALUE_NUMBER,
+                              .number = float_value(bits_at(type->size, values, at),
+                                                    8 * (int)type->size, (int)type->fraction_bits)};
+    __int128 integer = integer_at(dtype, values, at);
+    if (type->kind == KIND_TIME && integer == INT64_MIN)
+        return (struct value){VALUE_NUMBER, .number = NAN};
+    double nearest = integer < 0 ? (double)(int64_t)integer : (double)(uint64_t)integer;
+    return (struct value){VALUE_NUMBER, .number = nearest,
+                          .excess = (int)(integer - (__int128)nearest)};
 }
 
 static bool is_set(const char *bits, size_t at)
@@ -39,7 +51,7 @@ static bool is_set(const char *bits, size_t at)
     return (uint8_t)bits[at >> 3] & 1U << (at & 7);
 }
 
-static struct value string_within(struct text data, long double begin, long double end)
+static struct value string_within(struct text data, __int128 begin, __int128 end)
 {
     if (begin < 0 || end < begin || end > data.length)
         return (struct value){.kind = VALUE_FAULT};
@@ -55,17 +67,17 @@ static struct value view_at(const struct chunk *chunk, size_t at)
     if (view->buffer >= chunk->data_count)
         return (struct value){.kind = VALUE_FAULT};
     return string_within(chunk->data[view->buffer], view->offset,
-                         (long double)view->offset + view->length);
+                         (__int128)view->offset + view->length);
 }
 
 static struct value entry_at(const struct dictionary *dictionary, const struct chunk *chunk,
-                             long double code)
+                             __int128 code)
 {
     if (code < 0 || code >= chunk->child_size)
         return (struct value){.kind = VALUE_FAULT};
     struct value entry = value_at(dictionary->entries, chunk->child_start + (size_t)code);
     return dictionary->ordered && entry.kind != VALUE_NULL
-               ? (struct value){VALUE_NUMBER, .number = code}
+               ? (struct value){VALUE_NUMBER, .number = (double)code}
                : entry;
 }
 
@@ -88,22 +100,23 @@ struct value value_at(const struct column *column, size_t position)
                               column->dtype == DTYPE_INT64,
                               .bytes = {chunk->values + at * column->width, column->width}};
     case LAYOUT_OFFSET_BYTES:
-        return string_within(*chunk->data, number_at(offsets, chunk->values, at),
-                             number_at(offsets, chunk->values, at + 1));
+        return string_within(*chunk->data, integer_at(offsets, chunk->values, at),
+                             integer_at(offsets, chunk->values, at + 1));
     case LAYOUT_VIEWS:
         return view_at(chunk, at);
     default:
         break;
     }
-    long double number = number_at(column->dtype, chunk->values, at);
-    return column->dictionary ? entry_at(column->dictionary, chunk, number)
-                              : (struct value){VALUE_NUMBER, .number = number};
+    if (column->dictionary)
+        return entry_at(column->dictionary, chunk, integer_at(column->dtype, chunk->values, at));
+    return number_at(column->dtype, chunk->values, at);
 }
 
 int value_compare(const struct value *a, const struct value *b)
 {
     if (a->kind == VALUE_NUMBER)
-        return (a->number > b->number) - (a->number < b->number);
+        return a->number == b->number ? (a->excess > b->excess) - (a->excess < b->excess)
+                                      : (a->number > b->number) - (a->number < b->number);
     size_t a_length = a->bytes.length, b_length = b->bytes.length;
     size_t common = a_length < b_length ? a_length : b_length;
     int sign = 0;

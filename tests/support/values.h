@@ -6,8 +6,10 @@
 
 struct value {
     enum { VALUE_NUMBER, VALUE_WIDE, VALUE_STRING, VALUE_NULL, VALUE_FAULT } kind;
-    bool is_signed;     // of a wide integer
-    long double number; // which holds every 64-bit integer
+    bool is_signed; // of a wide integer
+    // The nearest, and what an integer exceeds that by. On Arm, long doubles compare in software.
+    double number;
+    int excess;
     struct text bytes;
 };
 
