@@ -3,9 +3,17 @@
 # make test       installs missing packages and runs every test; needs no GPU
 # make bench      times the kernels beside their peers; flags go in ARGS
 # make install    honours PREFIX and DESTDIR
-# make package    installs missing packages, and writes a wheel and a .deb to build/dist
+# make package    installs missing packages, and writes a wheel, an sdist and a .deb to build/dist
+# With ARCH=aarch64, an x86 machine builds or packages for Arm, in build/aarch64.
+
+.DEFAULT_GOAL := all
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+ifeq ($(origin ARCH) $(ARCH) $(shell uname -m),command line aarch64 x86_64)
+include deploy/cross.mk
+endif
 
 PREFIX ?= /usr/local
+PKG_CONFIG ?= pkg-config
 BUILD ?= build
 CFLAGS ?= -O3 -g
 
@@ -17,14 +25,17 @@ SONAME := libargsortd.so.1
 LIBRARIES := libmicrohttpd gnutls libcjson zlib liblz4 libzstd icu-i18n icu-uc
 ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -fPIC -fvisibility=hidden -I. -isystem $(BUILD)/generated \
 	$(CFLAGS) $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
+LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
 LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 
 # The CPU kernels are compiled once for each instruction set and word size.
-INSTRUCTIONS := portable $(if $(filter x86_64,$(shell uname -m)),avx2 avx512)
+INSTRUCTIONS_x86_64 := avx2 avx512
+INSTRUCTIONS_aarch64 := neon
+INSTRUCTIONS := portable $(INSTRUCTIONS_$(ARCH))
+FLAGS_neon := -DWITH_NEON
 FLAGS_avx2 := -mavx2 -mbmi2
 FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 KERNELS := $(foreach set,$(INSTRUCTIONS),$(BUILD)/core/cpu/kernels-$(set)-32.o \
@@ -69,6 +80,8 @@ $(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels.c $(BUILD)/flags | h
 	$(CC) $(ALL_CFLAGS) $(FLAGS_$(firstword $(subst -, ,$*))) \
 		-DINSTRUCTIONS=$(subst -, -DWORD_BITS=,$*) -MMD -MP -c -o $@ $<
 
+# On Arm, clang would fuse a multiplication with an addition, and so round quantiles differently.
+$(BUILD)/core/operations/%.o: private ALL_CFLAGS += -ffp-contract=off
 $(BUILD)/core/vulkan/device/pipelines.o: $(BUILD)/generated/spirv.h
 $(DAEMON) $(LIBRARY): $(BUILD)/generated/build.h
 $(BUILD)/daemon/http/assets.o: $(BUILD)/generated/openapi.json $(wildcard daemon/status/*)
@@ -111,4 +124,4 @@ clean:
 	rm -rf $(BUILD)
 
 include deploy/package.mk tests/tests.mk
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+-include $(foreach top,$(addprefix $(BUILD)/,api core daemon tests),$(wildcard $(top)/*.d $(top)/*/*.d $(top)/*/*/*.d))

@@ -2,7 +2,7 @@
 # The Debian and Ubuntu packages that argsortd needs.
 #   packages.sh check SET     names the missing ones, and exits with 1 if there are any
 #   packages.sh install SET   installs them
-# SET is library, build (which adds the daemon), package, test or ci.
+# SET is library, build (which adds the daemon), package, cross (for Arm, on x86), test or ci.
 set -eu
 
 needs() {
@@ -37,6 +37,13 @@ missing_for_package() {
     needs ca-certificates test -d /etc/ssl/certs
 }
 
+missing_for_cross() {
+    missing_for_build
+    needs gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
+    needs libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
+    needs qemu-user command -v qemu-aarch64
+}
+
 missing_for_test() {
     missing_for_build
     needs check pkg-config --exists check
@@ -52,7 +59,7 @@ missing_for_test() {
 
 missing_for_ci() {
     missing_for_test
-    for tool in chromium clang clang-format clang-tidy haproxy shellcheck; do
+    for tool in chromium clang clang-format clang-tidy haproxy lintian shellcheck; do
         needs $tool command -v $tool
     done
     needs libclang-rt-dev sh -c 'ls /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*'

@@ -1,6 +1,7 @@
 # The tests and benchmarks; the top Makefile includes this.
 
 .PHONY: test test-tensors test-browser test-units test-python test-slow test-tools bench fuzz drills
+.PHONY: bench-instructions
 
 # On a machine that has the Python packages already: make bench PYTHON=python3
 VENV := build/venv
@@ -52,6 +53,9 @@ bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
 	$(RUN_PYTHON) tests/bench/searches.py
 	$(RUN_PYTHON) tests/bench/words.py
 
+bench-instructions: $(BUILD)/instructions $(PYTHON_READY)
+	$(RUN_PYTHON) tests/bench/instructions.py
+
 drills: test-tools
 	$(RUN_PYTHON) tests/drills/conformance.py
 	$(RUN_PYTHON) tests/drills/monitoring.py
@@ -79,7 +83,7 @@ $(VENV)/ready: tests/requirements.txt
 	$(PIP_INSTALL) $<
 	touch $@
 
-$(BUILD)/unit-tests: LDLIBS += $(shell pkg-config --libs check)
+$(BUILD)/unit-tests: LDLIBS += $(shell $(PKG_CONFIG) --libs check)
 $(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/support/*.c daemon/service/workers.c) \
 		$(LIBRARY) $(API) $(CORE)
 	$(LINK)
@@ -109,6 +113,9 @@ $(BUILD)/argsortd $(BUILD)/argsortd-starved $(BUILD)/unit-tests: \
 
 $(BUILD)/libharness.so: $(call objects,tests/bench/harness.c tests/compilers/statistics.c) $(CORE)
 	$(LINK) -shared
+
+$(BUILD)/instructions: $(call objects,tests/bench/instructions.c) $(CORE)
+	$(LINK)
 
 CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null),native,sm_90)
 $(BUILD)/libcub.so: tests/bench/cub.cu

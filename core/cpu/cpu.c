@@ -7,15 +7,26 @@
 #include "core/cpu/scratch.h"
 
 extern const struct cpu_kernels cpu_kernels_portable_32, cpu_kernels_portable_64,
-    cpu_kernels_avx2_32, cpu_kernels_avx2_64, cpu_kernels_avx512_32, cpu_kernels_avx512_64;
+    cpu_kernels_avx2_32, cpu_kernels_avx2_64, cpu_kernels_avx512_32, cpu_kernels_avx512_64,
+    cpu_kernels_neon_32, cpu_kernels_neon_64;
 
-const char *const instruction_names[] = {"portable", "avx2", "avx512"};
+const char *const instruction_names[] = {
+    [INSTRUCTIONS_PORTABLE] = "portable",
+#if defined(__x86_64__)
+    [INSTRUCTIONS_AVX2] = "avx2",
+    [INSTRUCTIONS_AVX512] = "avx512",
+#elif defined(__aarch64__)
+    [INSTRUCTIONS_NEON] = "neon",
+#endif
+};
 
 static const struct cpu_kernels *const kernel_sets[][2] = {
     [INSTRUCTIONS_PORTABLE] = {&cpu_kernels_portable_32, &cpu_kernels_portable_64},
-#ifdef __x86_64__
+#if defined(__x86_64__)
     [INSTRUCTIONS_AVX2] = {&cpu_kernels_avx2_32, &cpu_kernels_avx2_64},
     [INSTRUCTIONS_AVX512] = {&cpu_kernels_avx512_32, &cpu_kernels_avx512_64},
+#elif defined(__aarch64__)
+    [INSTRUCTIONS_NEON] = {&cpu_kernels_neon_32, &cpu_kernels_neon_64},
 #endif
 };
 
@@ -28,7 +39,7 @@ enum instructions cpu_best_instructions(void)
                 __builtin_cpu_supports("avx512dq");
     return wide ? INSTRUCTIONS_AVX512 : INSTRUCTIONS_AVX2;
 #else
-    return INSTRUCTIONS_PORTABLE;
+    return INSTRUCTION_SETS - 1; // every aarch64 processor has NEON
 #endif
 }
 

@@ -5,9 +5,19 @@
 #include "core/base/threads.h"
 #include "core/engine/engine.h"
 
-enum instructions { INSTRUCTIONS_PORTABLE, INSTRUCTIONS_AVX2, INSTRUCTIONS_AVX512 };
+// A processor that has one of these has all that come before it.
+enum instructions {
+    INSTRUCTIONS_PORTABLE,
+#if defined(__x86_64__)
+    INSTRUCTIONS_AVX2,
+    INSTRUCTIONS_AVX512,
+#elif defined(__aarch64__)
+    INSTRUCTIONS_NEON,
+#endif
+    INSTRUCTION_SETS,
+};
 
-extern const char *const instruction_names[3];
+extern const char *const instruction_names[INSTRUCTION_SETS];
 
 struct cpu_engine {
     struct engine engine;

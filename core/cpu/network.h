@@ -8,8 +8,10 @@
 
 #include "core/base/numbers.h"
 
-#ifdef __AVX2__
+#if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(WITH_NEON)
+#include <arm_neon.h>
 #endif
 
 #define LIST_4(f, x, n) f(x, n), f(x, (n) + 1), f(x, (n) + 2), f(x, (n) + 3)
@@ -25,6 +27,11 @@
 #define EACH_LANE(f, x) LIST_8(f, x, 0)
 #define VECTOR_MIN(a, b) ((vector)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
 #define VECTOR_MAX(a, b) ((vector)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
+#elif defined(WITH_NEON)
+#define LANES 4U
+#define EACH_LANE(f, x) LIST_4(f, x, 0)
+#define VECTOR_MIN vminq_u32
+#define VECTOR_MAX vmaxq_u32
 #else
 #define LANES 4U
 #define EACH_LANE(f, x) LIST_4(f, x, 0)
@@ -34,13 +41,27 @@
 
 typedef uint32_t vector __attribute__((vector_size(LANES * sizeof(uint32_t)), may_alias));
 
-#define BLOCK ((size_t)8) // vectors that are sorted in registers
+// The vectors that are sorted in registers.
+#ifdef WITH_NEON
+#define BLOCK ((size_t)16)
+#else
+#define BLOCK ((size_t)8)
+#endif
 #define IN_REGISTERS static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL _Pragma("GCC unroll 16")
 
 #define PARTNER(mask, lane) (((lane) ^ (mask)) % LANES)
-#define KEEPER(bit, lane) ((lane) & (bit) ? LANES + (lane) : (lane))
 #define INTERLEAVED(first, lane) ((first) + (lane) / 2 + (lane) % 2 * LANES)
+
+// The lanes of `a`, but those of `b` where a lane's number has this bit. On Arm, gcc would make of
+// the shuffle a look-up in two registers, which it must first copy side by side.
+#ifdef WITH_NEON
+#define CHOOSER(bit, lane) ((lane) & (bit) ? UINT32_MAX : 0)
+#define BLEND(a, b, bit) vbslq_u32((vector){EACH_LANE(CHOOSER, bit)}, b, a)
+#else
+#define CHOOSER(bit, lane) ((lane) & (bit) ? LANES + (lane) : (lane))
+#define BLEND(a, b, bit) __builtin_shufflevector(a, b, EACH_LANE(CHOOSER, bit))
+#endif
 
 // Reverses each group of `width` lanes.
 #define MIRROR(v, width) __builtin_shufflevector(v, v, EACH_LANE(PARTNER, (width)-1))
@@ -49,8 +70,7 @@ typedef uint32_t vector __attribute__((vector_size(LANES * sizeof(uint32_t)), ma
 #define ORDER_LANES(v, bit, distance)                                                              \
     if ((bit) <= (distance)) {                                                                     \
         vector other = __builtin_shufflevector(v, v, EACH_LANE(PARTNER, bit));                     \
-        (v) = __builtin_shufflevector(VECTOR_MIN(v, other), VECTOR_MAX(v, other),                  \
-                                      EACH_LANE(KEEPER, bit));                                     \
+        (v) = BLEND(VECTOR_MIN(v, other), VECTOR_MAX(v, other), bit);                              \
     }
 
 // The first step of a merge of sorted runs of `bit` columns.
@@ -59,9 +79,9 @@ typedef uint32_t vector __attribute__((vector_size(LANES * sizeof(uint32_t)), ma
     {                                                                                              \
         vector own = (v)[i], other = MIRROR((v)[(count)-1 - i], 2 * (bit));                        \
         vector low = VECTOR_MIN(own, other), high = VECTOR_MAX(own, other);                        \
-        other = __builtin_shufflevector(high, low, EACH_LANE(KEEPER, bit));                        \
+        other = BLEND(high, low, bit);                                                             \
         (v)[(count)-1 - i] = MIRROR(other, 2 * (bit));                                             \
-        (v)[i] = __builtin_shufflevector(low, high, EACH_LANE(KEEPER, bit));                       \
+        (v)[i] = BLEND(low, high, bit);                                                            \
     }
 
 IN_REGISTERS void order(vector *low, vector *high)
@@ -78,9 +98,33 @@ IN_REGISTERS void order_mirrored(vector *low, vector *high)
     order(low, high);
 }
 
+#ifdef WITH_NEON
+
+// Orders the lanes of two vectors, which may be the same, from `distance` down. NEON compares the
+// neighbours of two vectors in one instruction.
+IN_REGISTERS void order_lanes(vector *first, vector *second, size_t distance)
+{
+    vector a = *first, b = *second;
+    if (distance == 1) {
+        *first = vzip1q_u32(vpminq_u32(a, b), vpmaxq_u32(a, b));
+        *second = vzip2q_u32(vpminq_u32(a, b), vpmaxq_u32(a, b));
+    } else if (distance == 2) {
+        vector low = __builtin_shufflevector(a, b, 0, 1, 4, 5),
+               high = __builtin_shufflevector(a, b, 2, 3, 6, 7);
+        order(&low, &high);
+        *first = vtrn1q_u32(vpminq_u32(low, high), vpmaxq_u32(low, high));
+        *second = vtrn2q_u32(vpminq_u32(low, high), vpmaxq_u32(low, high));
+    }
+}
+
+#endif
+
 // The later steps of a merge: between lanes, and then between vectors, from these distances down.
 IN_REGISTERS void merge_registers(vector *v, size_t count, size_t lanes, size_t vectors)
 {
+#ifdef WITH_NEON
+    UNROLL for (size_t i = 0; i < count; i += 2) order_lanes(&v[i], &v[i + (count > 1)], lanes);
+#else
     UNROLL for (size_t i = 0; i < count; i++)
     {
         ORDER_LANES(v[i], 8, lanes);
@@ -88,6 +132,7 @@ IN_REGISTERS void merge_registers(vector *v, size_t count, size_t lanes, size_t 
         ORDER_LANES(v[i], 2, lanes);
         ORDER_LANES(v[i], 1, lanes);
     }
+#endif
     UNROLL for (size_t step = BLOCK / 2; step > 0; step /= 2)
     {
         UNROLL for (size_t i = 0; i < count; i++) if (step <= vectors && !(i & step))
@@ -181,6 +226,8 @@ static inline void network_sort(uint32_t *values, size_t length)
         sort_only_block(v, 2);
     else if (count == 4)
         sort_only_block(v, 4);
+    else if (count == 8 && BLOCK > 8)
+        sort_only_block(v, 8);
     for (size_t i = 0; i + BLOCK <= count; i += BLOCK)
         sort_block(v + i, BLOCK);
     for (size_t width = 2 * BLOCK; width / 2 < count; width *= 2)

@@ -14,6 +14,21 @@ IN_REGISTERS size_t partition_word(const word *from, word pivot, word *low, word
     return value > pivot;
 }
 
+#ifdef WITH_NEON
+#define PARTITION_STEP (2 * WORD_LANES)
+#else
+#define PARTITION_STEP WORD_LANES
+#endif
+
+// Where a lane goes, when this set of the eight moves to the top.
+#define PLACE(set, lane)                                                                           \
+    ((set) >> (lane)&1 ? 8 - __builtin_popcount((set) >> (lane))                                   \
+                       : __builtin_popcount(~(set) & ((1 << (lane)) - 1)))
+#define LIST_32(f, x) LIST_8(f, x, 0), LIST_8(f, x, 8), LIST_8(f, x, 16), LIST_8(f, x, 24)
+#define LIST_128(f, x)                                                                             \
+    LIST_32(f, x), LIST_32(f, (x) + 32), LIST_32(f, (x) + 64), LIST_32(f, (x) + 96)
+#define EACH_SET(f) LIST_128(f, 0), LIST_128(f, 128)
+
 #if defined(__AVX512F__)
 
 #if WORD_BITS == 32
@@ -39,19 +54,13 @@ IN_REGISTERS size_t partition_vector(const word *from, word pivot, word *low, wo
 #elif defined(__AVX2__)
 
 // For each set of lanes, the permutation that moves them to the top, in four bits a lane.
-#define PLACE(set, lane)                                                                           \
-    ((set) >> (lane)&1 ? 8 - __builtin_popcount((set) >> (lane))                                   \
-                       : __builtin_popcount(~(set) & ((1 << (lane)) - 1)))
 #define SOURCE(set, lane) (lane##U << 4 * PLACE(set, lane))
 #define PERMUTATION(base, n)                                                                       \
     (SOURCE((base) + (n), 1) | SOURCE((base) + (n), 2) | SOURCE((base) + (n), 3) |                 \
      SOURCE((base) + (n), 4) | SOURCE((base) + (n), 5) | SOURCE((base) + (n), 6) |                 \
      SOURCE((base) + (n), 7))
-#define LIST_32(f, x) LIST_8(f, x, 0), LIST_8(f, x, 8), LIST_8(f, x, 16), LIST_8(f, x, 24)
-#define LIST_128(f, x)                                                                             \
-    LIST_32(f, x), LIST_32(f, (x) + 32), LIST_32(f, (x) + 64), LIST_32(f, (x) + 96)
 
-static const uint32_t permutations[256] = {LIST_128(PERMUTATION, 0), LIST_128(PERMUTATION, 128)};
+static const uint32_t permutations[256] = {EACH_SET(PERMUTATION)};
 
 // A word of 64 bits is two lanes that go the same way.
 IN_REGISTERS size_t partition_vector(const word *from, word pivot, word *low, word *high)
@@ -64,6 +73,41 @@ IN_REGISTERS size_t partition_vector(const word *from, word pivot, word *low, wo
     *(word_vector *)low = v;
     *(word_vector *)(high - WORD_LANES) = v;
     return (size_t)__builtin_popcount(set) / (WORD_BITS / 32);
+}
+
+#elif defined(WITH_NEON)
+
+// For each set of the lanes of two vectors, the bytes to look up so that they move to the top.
+#define SOURCE(set, lane) [PLACE(set, lane)] = (0x03020100U + 0x04040404U * (lane))
+#define PERMUTATION(base, n)                                                                       \
+    {                                                                                              \
+        SOURCE((base) + (n), 0), SOURCE((base) + (n), 1), SOURCE((base) + (n), 2),                 \
+            SOURCE((base) + (n), 3), SOURCE((base) + (n), 4), SOURCE((base) + (n), 5),             \
+            SOURCE((base) + (n), 6), SOURCE((base) + (n), 7)                                       \
+    }
+
+static const _Alignas(CACHE_LINE) uint32_t permutations[256][8] = {EACH_SET(PERMUTATION)};
+
+typedef word unsigned_vector __attribute__((vector_size(sizeof(vector))));
+
+// NEON cannot gather a bit from each lane, so the lanes are summed: the sum's low byte is their
+// set, and its high byte their count. A word of 64 bits is two lanes that go the same way.
+IN_REGISTERS size_t partition_vector(const word *from, word pivot, word *low, word *high)
+{
+    const uint16x8_t weights = {0x101, 0x102, 0x104, 0x108, 0x110, 0x120, 0x140, 0x180};
+    uint8x16x2_t v = vld1q_u8_x2((const uint8_t *)from);
+    uint16x8_t exceeds = vuzp1q_u16((uint16x8_t)((unsigned_vector)v.val[0] > pivot),
+                                    (uint16x8_t)((unsigned_vector)v.val[1] > pivot));
+    size_t sum = vaddvq_u16(exceeds & weights);
+    const uint8x16_t *sources = (const uint8x16_t *)permutations[sum & 0xff];
+    word_vector first = (word_vector)vqtbl2q_u8(v, sources[0]),
+                second = (word_vector)vqtbl2q_u8(v, sources[1]);
+    word_vector *below = (word_vector *)low, *above = (word_vector *)high - 2;
+    below[0] = first;
+    below[1] = second;
+    above[0] = first;
+    above[1] = second;
+    return (sum >> 8) / (WORD_BITS / 32);
 }
 
 #else
@@ -81,12 +125,19 @@ IN_REGISTERS size_t partition_vector(const word *from, word pivot, word *low, wo
 // Puts first the words that do not exceed the pivot, and returns their number.
 static inline size_t partition(const word *from, size_t count, word pivot, word *to)
 {
-    size_t at = 0, above = 0;
-    for (; at < count % WORD_LANES; at++)
-        above += partition_word(from + at, pivot, to + at - above, to + count - above);
-    for (; at < count; at += WORD_LANES)
-        above += partition_vector(from + at, pivot, to + at - above, to + count - above);
-    return count - above;
+    const word *end = from + count;
+    word *low = to, *high = to + count;
+    for (size_t odd = count % PARTITION_STEP; odd > 0; odd--, from++) {
+        size_t above = partition_word(from, pivot, low, high);
+        low += 1 - above;
+        high -= above;
+    }
+    for (; from < end; from += PARTITION_STEP) {
+        size_t above = partition_vector(from, pivot, low, high);
+        low += PARTITION_STEP - above;
+        high -= above;
+    }
+    return (size_t)(low - to);
 }
 
 struct division {

@@ -1,6 +1,7 @@
 """What `make package`, `pip install` and `make install` give a user. Run `make package` first."""
 
 import os
+import platform
 import re
 import shutil
 import socket
@@ -12,12 +13,15 @@ import zipfile
 import numpy as np
 import pyarrow as pa
 import pytest
+import tomllib
 
 import argsortd
 from support.daemon import BUILD, ROOT
 from support.files import keyed, read, write
 
 EMBED = ROOT / "docs/examples/embed.c"
+WHEELS_LIBRARY = "argsortd/_local/libargsortd.so"
+SOONER = "-O0"
 LEAKS = ("ARGSORTD_", "PYTHONPATH", "LD_LIBRARY_PATH", "PKG_CONFIG_", "MAKE", "BUILD")
 USER = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
 USER["PIP_CONSTRAINT"] = USER["PIP_BUILD_CONSTRAINT"] = str(
@@ -58,16 +62,18 @@ class Venv:
         venv.create(folder, symlinks=True)
         self.folder, self.python = folder, folder / "bin/python"
 
+    def pip(self, *arguments, **options):
+        return run(sys.executable, "-m", "pip", "--python", self.python, *arguments, **options)
+
     def install(self, *wanted, **options):
-        pip = [sys.executable, "-m", "pip", "--python", self.python]
-        return run(*pip, "install", "--no-compile", f"numpy=={np.__version__}", *wanted, **options)
+        return self.pip("install", "--no-compile", f"numpy=={np.__version__}", *wanted, **options)
 
     def run(self, script, **options):
         """The default daemon's address is made a port that is held, and refuses."""
         with socket.socket() as held:
             held.bind(("127.0.0.1", 0))
             url = f"http://127.0.0.1:{held.getsockname()[1]}"
-            start = f"import argsortd, numpy; argsortd._default.DAEMON_URL = {url!r}\n"
+            start = f"import argsortd._default, numpy; argsortd._default.DAEMON_URL = {url!r}\n"
             return run(self.python, "-I", "-c", start + script, cwd=self.folder, **options)
 
 
@@ -97,7 +103,8 @@ def deb(tmp_path_factory):
 
 
 def test_the_wheel_sorts_with_no_daemon_and_its_own_icu(fresh):
-    fresh.install(built(f"argsortd-{argsortd.__version__}-py3-none-manylinux_*.whl"))
+    tag = f"py3-none-manylinux_2_28_{platform.machine()}"
+    fresh.install(built(f"argsortd-{argsortd.__version__}-{tag}.whl"))
     loaded = re.findall(r"/.*/lib(?:argsortd|icu).*", fresh.run(SORT_IN_PROCESS))
     assert loaded and all(path.startswith(str(fresh.folder)) for path in loaded), loaded
 
@@ -130,18 +137,46 @@ def test_the_command_asks_for_its_extra_and_then_sorts_or_leaves_the_target(fres
     assert said.count("is a mount point, which cannot be replaced") == 2
 
 
-def test_the_wheel_bundles_only_icu():
-    names = zipfile.ZipFile(built("*.whl")).namelist()
-    libraries = {found[1] for name in names if (found := re.search(r"/lib(\w+)[^/]*\.so", name))}
-    assert libraries == {"argsortd", "icudata", "icui18n", "icuuc"}
-    assert not [name for name in names if "libvulkan" in name]
+def test_the_wheel_has_one_library_and_icus_notice_but_claims_no_licence():
+    wheel = zipfile.ZipFile(built("*.whl"))
+    assert [name for name in wheel.namelist() if ".so" in name] == [WHEELS_LIBRARY]
+    assert b"Unicode, Inc." in wheel.read("argsortd/_local/ICU-NOTICE.txt")
+    assert b"License" not in wheel.read(f"argsortd-{argsortd.__version__}.dist-info/METADATA")
+
+
+def test_the_wheel_asks_no_more_than_glibc_2_28_has(tmp_path):
+    library = zipfile.ZipFile(built("*.whl")).extract(WHEELS_LIBRARY, tmp_path)
+    elf = run("readelf", "--dynamic", "--version-info", library)
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", elf))) <= 28
+    assert not re.search("STATIC_TLS|TEXTREL|RPATH|RUNPATH", elf)
+
+
+def test_the_oldest_versions_that_are_stated_work(fresh):
+    project = tomllib.loads((ROOT / "api/python/pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    (numpy,) = project["dependencies"]  # whose first release has no wheel for this Python
+    stated = [f"{numpy}.*", *extras["pandas"], *extras["arrow"], *extras["polars"]]
+    oldest = [each.replace(">=", "==") for each in stated]
+    fresh.pip("install", "--no-compile", "--only-binary", ":all:", built("*.whl"), *oldest)
+    fresh.run((ROOT / "tests/packages/frames.py").read_text())
+
+
+def test_the_sdist_builds_the_library_or_says_what_it_lacks(fresh):
+    said = fresh.install(built("*.tar.gz"), PKG_CONFIG_LIBDIR=os.devnull, fails=True)
+    assert "libicu-dev" in said and "ARGSORTD_LIBRARY=none" in said
+    fresh.install(built("*.tar.gz"), CFLAGS=SOONER)
+    assert re.search(rf"{fresh.folder}/.*/_local/libargsortd.so", fresh.run(SORT_IN_PROCESS))
 
 
 def test_a_git_url_builds_the_library_without_the_daemons_packages(fresh, checkout, tmp_path):
     (visible := tmp_path / "pkgconfig").mkdir()
     for name in ("vulkan", "zlib", "icu-i18n", "icu-uc"):
         shutil.copy(run("pkg-config", "--path", name).strip(), visible)
-    fresh.install(f"git+file://{checkout}#subdirectory=api/python", PKG_CONFIG_LIBDIR=str(visible))
+    fresh.install(
+        f"git+file://{checkout}#subdirectory=api/python",
+        PKG_CONFIG_LIBDIR=str(visible),
+        CFLAGS=SOONER,
+    )
     assert re.search(rf"{fresh.folder}/.*/_local/libargsortd.so", fresh.run(SORT_IN_PROCESS))
 
 
@@ -153,7 +188,7 @@ def test_the_client_alone_says_how_to_get_the_rest_and_that_works(fresh, checkou
     assert "`deploy/packages.sh install library && pip install ./api/python`" in error
 
     run("deploy/packages.sh", "check", "library", cwd=checkout)
-    fresh.install("./api/python", cwd=checkout, CFLAGS="-O0")  # which compiles sooner
+    fresh.install("./api/python", cwd=checkout, CFLAGS=SOONER)
     fresh.run(SORT_IN_PROCESS)
     assert run("git", "status", "--porcelain", cwd=checkout) == ""
 
@@ -198,14 +233,15 @@ def test_the_library_is_stripped_and_keeps_to_itself(package, deb, tmp_path):
     library = deb / "usr/lib/libargsortd.so.1"
     if package == "wheel":
         wheel = zipfile.ZipFile(built("*.whl"))
-        library = wheel.extract("argsortd/_local/libargsortd.so", tmp_path)
+        library = wheel.extract(WHEELS_LIBRARY, tmp_path)
     header = (ROOT / "api/library/argsortd.h").read_text()
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
     assert set(exported) == set(re.findall(r"\b(argsortd_\w+)\(", header))
 
     elf = run("readelf", "--dynamic", "--sections", "--wide", library)
     needed = set(re.findall(r"\(NEEDED\).*\[lib(\w+)", elf))
-    assert needed == {"c", "m", "z", "icui18n", "icuuc"}
+    others = {"icui18n", "icuuc"} if package == "deb" else {"dl", "pthread", "gcc_s"}
+    assert {"c", "m", "z"} <= needed <= {"c", "m", "z", *others}
     assert ".symtab" not in elf and ".debug_" not in elf
 
 
@@ -215,16 +251,21 @@ def test_the_debs_paths_and_dependencies(deb):
     unit = (deb / "usr/lib/systemd/system/argsortd.service").read_text()
     assert "\nExecStart=/usr/bin/argsortd\n" in unit
     assert run(deb / "usr/bin/argsortd", "--version") == f"argsortd {argsortd.__version__}\n"
-    assert "prefix=/usr\n" in (deb / "usr/lib/pkgconfig/argsortd.pc").read_text()
+    assert "prefix=/usr\n" in next(deb.glob("usr/lib/*/pkgconfig/argsortd.pc")).read_text()
+
+
+def test_lintian_misses_only_a_licence():
+    said = run("lintian", "--no-cfg", built("*.deb"), fails=True)
+    assert re.findall(r"^[EW]: .*", said, re.M) == ["E: argsortd: no-copyright-file"]
 
 
 @pytest.mark.parametrize("source", ["deb", "prefix"])
 def test_a_c_program_builds_with_pkg_config(source, deb, tmp_path):
-    prefix, query = deb / "usr", ["--define-prefix"]
+    prefix, query = deb / "usr", [f"--define-variable=prefix={deb}/usr"]
     if source == "prefix":
         prefix, query = tmp_path / "prefix", []
         run("make", "install", f"BUILD={BUILD}", f"PREFIX={prefix}", "-o", "all", cwd=ROOT)
-    search = str(prefix / "lib/pkgconfig")
+    search = str(next(prefix.rglob("pkgconfig")))
     flags = run("pkg-config", *query, "--cflags", "--libs", "argsortd", PKG_CONFIG_LIBDIR=search)
     assert flags.split() == [f"-I{prefix}/include", f"-L{prefix}/lib", "-largsortd"]
     run("cc", "-Wall", "-Werror", EMBED, *flags.split(), "-o", tmp_path / "embed")

@@ -16,6 +16,9 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
+EMULATOR = os.environ.get(
+    "EMULATOR", ""
+).split()  # for a daemon that was built for another processor
 
 JSON = "application/json"
 LINES = "application/x-ndjson"
@@ -82,7 +85,7 @@ class Daemon:
         self.output = tempfile.TemporaryFile("a+")  # noqa: SIM115
         defaults = ["--listen", "127.0.0.1:0", "--pipeline-cache", BUILD / "pipelines.cache"]
         self.process = subprocess.Popen(
-            [BUILD / program, *defaults, *map(str, flags)],
+            [*EMULATOR, BUILD / program, *defaults, *map(str, flags)],
             stdout=self.output,
             stderr=self.output,
             env={**os.environ, **(env or {})},

@@ -270,20 +270,15 @@ START_TEST(a_cancelled_job_fails_and_holds_nothing)
 }
 END_TEST
 
-static void use_portable(void)
-{
-    rig.context.cpu.instructions = INSTRUCTIONS_PORTABLE;
-}
+#define DEFINE_CHOOSER(set)                                                                        \
+    static void use_set_##set(void)                                                                \
+    {                                                                                              \
+        rig.context.cpu.instructions = set;                                                        \
+    }
 
-static void use_avx2(void)
-{
-    rig.context.cpu.instructions = INSTRUCTIONS_AVX2;
-}
-
-static void use_avx512(void)
-{
-    rig.context.cpu.instructions = INSTRUCTIONS_AVX512;
-}
+DEFINE_CHOOSER(0)
+DEFINE_CHOOSER(1)
+DEFINE_CHOOSER(2)
 
 static void add_case(Suite *suite, const char *name, SFun choose_engine)
 {
@@ -314,9 +309,10 @@ static void add_case(Suite *suite, const char *name, SFun choose_engine)
 
 Suite *engines_suite(void)
 {
-    static const SFun choosers[] = {use_portable, use_avx2, use_avx512};
+    static const SFun choosers[] = {use_set_0, use_set_1, use_set_2};
+    _Static_assert(COUNT_OF(choosers) >= INSTRUCTION_SETS, "each set has a chooser");
     Suite *suite = suite_create("engines");
-    for (enum instructions set = 0; set < COUNT_OF(choosers); set++) {
+    for (enum instructions set = 0; set < INSTRUCTION_SETS; set++) {
         if (set <= cpu_best_instructions())
             add_case(suite, instruction_names[set], choosers[set]);
         else

@@ -1037,6 +1037,11 @@ Suite *library_suite(void)
     tcase_add_test(tests, trimming_gives_back_all_but_what_results_hold);
     tcase_add_test(tests, a_cancelled_token_fails_every_call_that_names_it);
     tcase_add_test(tests, another_thread_cancels_and_each_keeps_its_own_error);
+    suite_add_tcase(suite, tests);
+
+    tests = tcase_create("library");
+    tcase_set_tags(tests, "driver"); // which there is none of under qemu
+    tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, with_no_device_the_cpu_sorts_and_info_says_why);
     tcase_add_test(tests, many_threads_sort_as_the_device_starts_and_then_a_child_does);
     suite_add_tcase(suite, tests);
