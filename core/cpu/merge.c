@@ -177,6 +177,7 @@ SPECIALIZED void merge_in_pairs(struct merging *merging, const struct part sides
                             starts[min_size(run + span, runs)],
                             starts[min_size(run + 2 * span, runs)], size))
                 merging->is_given_up = true;
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the scratch has been allocated
     memcpy(sorted, sides[side].indices, starts[runs] * sizeof *sorted);
 }
 
@@ -196,6 +197,7 @@ static void merge_piece(void *context, struct grain grain)
                 part_slice(space.sides[1], merging->kernels->word_size, starts[present], count);
             encode(merging, begins[run], count, slice.words);
             for (uint32_t i = 0, first = begins[run]; i < count; i++)
+                // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the scratch has indices
                 slice.indices[i] = first + i;
             starts[present + 1] = starts[present] + count;
             present++;
