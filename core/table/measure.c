@@ -61,6 +61,15 @@ static struct column_stats assume_stats(const struct host_sorter *host, unsigned
     return (struct column_stats){0, varying, varying, varying, .longest = (uint32_t)longest};
 }
 
+// Two rows share an offset, and a sample may hold only the second.
+static size_t first_to_share(const struct column *column, size_t fault)
+{
+    struct parts parts = {.fault = SIZE_MAX};
+    if (fault && column->layout == LAYOUT_OFFSET_BYTES)
+        column_read(column, 0, NULL, fault - 1, 1, &parts);
+    return min_size(fault, parts.fault);
+}
+
 bool host_measure(struct sorter *sorter, const struct column *column, unsigned part,
                   struct column_stats *stats)
 {
@@ -88,5 +97,6 @@ bool host_measure(struct sorter *sorter, const struct column *column, unsigned p
     host->longest = stats->longest;
     return fault == SIZE_MAX ||
            error_invalid(host->account->error, "column %s at position %zu points outside its %s",
-                         column->name, fault, column->dictionary ? "dictionary" : "data");
+                         column->name, first_to_share(column, fault),
+                         column->dictionary ? "dictionary" : "data");
 }

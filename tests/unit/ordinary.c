@@ -322,12 +322,9 @@ START_TEST(an_offset_that_points_nowhere_is_reported)
     job.operation = &operations[_i == 1 ? OPERATION_UNIQUE : OPERATION_ARGSORT];
     job.query.limit = _i == 2 ? 5 : NO_LIMIT;
     column->name = "c";
-    // The last offset is only one row's, so a sample that meets it names the same row.
-    key_store((char *)column->only.values, (unsigned)column->width, ROWS, INT32_MAX);
+    key_store((char *)column->only.values, (unsigned)column->width, 10001, INT32_MAX);
     ck_assert(!job_run(&job));
-    char wanted[64];
-    snprintf(wanted, sizeof wanted, "column c at position %d points outside its data", ROWS - 1);
-    ck_assert_str_eq(job.error.detail, wanted);
+    ck_assert_str_eq(job.error.detail, "column c at position 10000 points outside its data");
     job_close(&job);
 }
 END_TEST
