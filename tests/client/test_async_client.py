@@ -26,6 +26,8 @@ def test_every_call_gives_what_the_blocking_one_does(cpu):
         "topk": [keys, 2],
         "quantile": [keys, 0.5],
         "take": [keys, [3, 0]],
+        "searchsorted": [keys, [4, 9]],
+        "asof": [pd.DataFrame({"k": [5]}), pd.DataFrame({"k": keys}), "k"],
         "info": [],
         "empty": [(0, 3)],
         "sort_partition": [pd.DataFrame({"k": keys}), "k"],

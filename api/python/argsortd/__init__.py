@@ -42,7 +42,7 @@ else:
         return sorted({*globals(), *__all__})
 
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 
 __all__ = [
     "AsyncClient",
