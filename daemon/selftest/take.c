@@ -61,7 +61,7 @@ bool take_exercise(struct job *job, size_t rows)
 
     struct text text = {bytes, rows * LONGEST};
     struct node nodes[COUNT_OF(types)];
-    struct take take = {&job->schedule, &arena, .rows = {positions, rows, false}};
+    struct take take = {&job->schedule, &arena, .rows = {positions, .count = rows}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (!make_node(&nodes[i], &arena, types[i], rows, offsets, &text) ||
             !take_measure(&take, &nodes[i], take.rows, NULL))
