@@ -28,6 +28,7 @@ PEERS = ["DuckDB", "Polars"]
 ROWS, DAYS, BLOCKS = 10**7, 365, 200
 AMPLE = 8 * 10**9
 SCANT = 300 * 10**6  # DuckDB fails with 200 MB
+WARMED = 2500 * MIB
 OVERHEAD = 200 * MIB  # as docs/files.md allows us
 FLIGHT_KEYS = ["tailnum", "time_hour", "dep_delay"]
 
@@ -113,6 +114,9 @@ class Run:
         # With their bytecode, as installed packages have it.
         cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(target.parent / "code")}
         os.sync()  # so that no run pays for another's writes
+        # A virtual machine's free pages soon go back to its host, and are then slow for whoever is
+        # first to touch them.
+        np.ones(WARMED, np.uint8)
         *said, measured = subprocess.check_output(
             [sys.executable, "-c", MEASURING, *words], env=os.environ | cache
         ).splitlines()
