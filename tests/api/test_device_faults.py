@@ -61,7 +61,8 @@ def test_rebuilds_leave_no_memory_behind(faults):
             faults.set("lose-submit")
             assert engine_of(daemon) == "cpu"
             wait_until(lambda count=count: daemon.metric("vulkan_rebuilds_total") == count, 300)
-        assert daemon.resident_bytes() < before + 48 * 2**20
+        # The device is back before what its compiler freed is returned.
+        wait_until(lambda: daemon.resident_bytes() < before + 48 * 2**20)
 
 
 def test_without_require_gpu_the_daemon_stays_ready(faults):
