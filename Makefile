@@ -41,7 +41,7 @@ FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 KERNELS := $(foreach set,$(INSTRUCTIONS),$(BUILD)/core/cpu/kernels-$(set)-32.o \
 	$(BUILD)/core/cpu/kernels-$(set)-64.o)
 
-CORE := $(filter-out %/cpu/kernels.o,$(call objects,core/*.c core/*/*.c core/*/*/*.c)) $(KERNELS)
+CORE := $(filter-out %/kernels/kernels.o,$(call objects,core/*.c core/*/*.c core/*/*/*.c)) $(KERNELS)
 LIBRARY := $(call objects,api/library/*.c)
 API := $(filter-out $(LIBRARY),$(call objects,api/*.c api/*/*.c))
 DAEMON := $(call objects,daemon/*.c daemon/*/*.c)
@@ -75,7 +75,7 @@ $(BUILD)/%.o: %.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels.c $(BUILD)/flags | have-packages
+$(KERNELS): $(BUILD)/core/cpu/kernels-%.o: core/cpu/kernels/kernels.c $(BUILD)/flags | have-packages
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(FLAGS_$(firstword $(subst -, ,$*))) \
 		-DINSTRUCTIONS=$(subst -, -DWORD_BITS=,$*) -MMD -MP -c -o $@ $<

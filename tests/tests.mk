@@ -38,8 +38,10 @@ test-units: $(BUILD)/unit-tests
 test-tools: all $(BUILD)/unit-tests $(BUILD)/libfaults.so $(BUILD)/argsortd-starved $(PYTHON_READY)
 
 bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
-		$(if $(shell command -v nvcc),$(BUILD)/libcub.so)
+		$(if $(shell command -v nvcc),$(BUILD)/libcub.so) $(if $(CONDA),$(BUILD)/libvqsort.so)
 	$(RUN_PYTHON) tests/bench/kernels.py $(ARGS)
+	! grep -q avx512 /proc/cpuinfo || NPY_DISABLE_CPU_FEATURES='X86_V4 AVX512_ICL AVX512_SPR' \
+		$(RUN_PYTHON) tests/bench/kernels.py --sections keys --out $(BUILD)/bench/avx2
 	$(RUN_PYTHON) tests/bench/service.py
 	$(RUN_PYTHON) tests/bench/calls.py
 	$(RUN_PYTHON) tests/bench/local.py
@@ -121,6 +123,13 @@ CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null),native,sm_90)
 $(BUILD)/libcub.so: tests/bench/cub.cu
 	@mkdir -p $(@D)
 	nvcc -O3 -std=c++17 -arch=$(CUDA_ARCH) -shared -Xcompiler -fPIC -o $@ $<
+
+# Debian's Highway is too old to be a fair peer.
+HIGHWAY := $(abspath $(BUILD))/highway
+$(BUILD)/libvqsort.so: tests/bench/vqsort.cc
+	[ -d $(HIGHWAY) ] || $(CONDA) create --quiet --yes --prefix $(HIGHWAY) --channel conda-forge libhwy
+	$(CXX) -O3 -std=c++17 -Wall -Wextra -march=native -shared -fPIC -isystem $(HIGHWAY)/include -o $@ $< \
+		-L$(HIGHWAY)/lib -Wl,-rpath,$(HIGHWAY)/lib -lhwy_contrib -lhwy
 
 $(BUILD)/echo-server: $(call objects,tests/bench/echo.c $(addprefix daemon/,log/*.c auth/certificate.c \
 		$(addprefix net/,listener.c address.c handshake.c linger.c pace.c query.c sweep.c)) api/text/text.c) $(CORE)

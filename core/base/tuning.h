@@ -19,12 +19,21 @@ enum {
     TUNE_CPU_SHORT_SEGMENT = 64, // segments from a quarter of this up are quicker in straight code
     TUNE_CPU_LEAF = 2048,        // the most keys that the SIMD network sorts whole
     TUNE_CPU_BARE_LEAF = 1024,   // and the most that a quicksort leaves for it
-    TUNE_CPU_BUCKET = 256,       // what a split within the cache aims to leave for the network
-    TUNE_CPU_CACHED = 1 << 18,   // the longest segment that one thread sorts alone,
-    TUNE_CPU_SHARED = 1 << 14,   // or if it is the only one
-    TUNE_CPU_GRAIN = 1 << 15,    // the least work worth giving to another thread
-    TUNE_CPU_FAN_OUT = 512,      // buckets that a split of a long segment aims for
-    TUNE_CPU_PIECE = 256,        // what a sample sort aims to copy at a time
+    TUNE_CPU_BINNED_BYTES = 1 << 15, // of the words that it may deal into bins instead,
+    TUNE_CPU_BIN = 9,                // this many to a bin,
+    TUNE_CPU_BIN_TIES = 4,           // unless more than these are equal
+    TUNE_CPU_TIED_LEAF = 192,        // from which it partitions a leaf
+    TUNE_CPU_TIED_VALUES = 10,       // that has about so few values
+    TUNE_CPU_PARTITION_STEPS = 8,    // vectors that a partition reads from one end at a time
+    TUNE_CPU_BUCKET = 256,           // what a split within the cache aims to leave for the network
+    TUNE_CPU_CACHED = 1 << 18,       // the longest segment that one thread sorts alone,
+    TUNE_CPU_SHARED = 1 << 14,       // or if it is the only one
+    TUNE_CPU_ONE_BUCKET = 1 << 21,   // and the most bare keys, if there is no other thread
+    TUNE_CPU_GRAIN = 1 << 15,        // the least work worth giving to another thread
+    TUNE_CPU_FAN_OUT = 512,          // buckets that a split of a long segment aims for
+    TUNE_CPU_SPLIT_BUCKETS = 2, // from which it beats partitions; twice as many for every two lanes
+    TUNE_CPU_PIECE = 128,       // what a sample sort aims to copy at a time,
+    TUNE_CPU_PIECES_AHEAD = 4,  // and how many such it prefetches
     TUNE_CPU_SELECT_RATIO =
         16, // a segment this many times its limit is filtered before it is sorted
 

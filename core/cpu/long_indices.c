@@ -172,9 +172,8 @@ static void choose_buckets(struct long_segment *segment, struct part sample, siz
                            uint32_t *counts, uint16_t *buckets)
 {
     struct split *split = &segment->split;
-    unsigned width = bit_width(split->range.high - split->range.low);
     unsigned bits = (unsigned)min_size(BIN_BITS, bit_width(segment->part.count / KEYS_A_BIN));
-    split->shift = width > bits ? width - bits : 0;
+    split->shift = shift_to_fit(split->range, bits);
     size_t bins = ((split->range.high - split->range.low) >> split->shift) + 1;
     memset(counts, 0, bins * sizeof *counts);
     segment->kernels->tally(split, sample, counts);

@@ -3,7 +3,7 @@
 #define CORE_CPU_LONG_INDICES_H
 
 #include "core/base/threads.h"
-#include "core/cpu/kernel_table.h"
+#include "core/cpu/kernels/kernel_table.h"
 
 // Fails for want of memory, if the keys change, or if the sort is cancelled.
 bool long_segment_sort(const struct cpu_kernels *kernels, struct thread_pool *threads,

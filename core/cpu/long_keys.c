@@ -4,8 +4,7 @@
 
 #include "core/base/machine.h"
 #include "core/base/tuning.h"
-
-enum { MAX_BUCKETS = 4096, SAMPLES_A_BUCKET = 32 };
+#include "core/cpu/pivots.h"
 
 struct long_keys {
     const struct cpu_kernels *kernels;
@@ -13,112 +12,98 @@ struct long_keys {
     const struct sort *sort;
     const char *keys;
     char *results;
-    size_t size; // of a key, and of its word
+    unsigned size; // of a key, and of its word
     size_t count, limit;
-    size_t chunk, chunks, buckets;
+    size_t chunk, chunks;
 
-    char *pivots;            // the greatest word that each bucket but the last may hold
+    struct pivots pivots;
     char *pieces;            // each chunk's words, bucket by bucket
     uint32_t *ends;          // for each chunk, those of its pieces
     uint32_t *starts;        // of the buckets in the results, and the end of the last
     struct census *censuses; // of the keys before each chunk, and of them all
 
-    char *sides; // two for each slot of a loop
-    size_t side_length;
+    char *rooms; // for the slots of a loop
+    size_t room_size;
 };
 
-static bool alloc_sides(struct long_keys *segment, size_t slots, size_t length)
+static bool alloc_rooms(struct long_keys *segment, size_t slots, size_t size)
 {
-    // The odd cache lines keep the arrays out of each other's cache sets.
-    segment->side_length = round_up(length, 16) + 80;
-    account_free(segment->sort->account, segment->sides);
-    segment->sides =
-        account_alloc(segment->sort->account, 2 * slots * segment->side_length * segment->size);
-    return segment->sides != NULL;
+    segment->room_size = round_up(size, CACHE_LINE);
+    account_free(segment->sort->account, segment->rooms);
+    segment->rooms = account_alloc(segment->sort->account, slots * segment->room_size);
+    return segment->rooms != NULL;
 }
 
-static char *side_of(const struct long_keys *segment, size_t slot, size_t side)
+static char *room_of(const struct long_keys *segment, size_t slot)
 {
-    return segment->sides + (2 * slot + side) * segment->side_length * segment->size;
-}
-
-static uint64_t pivot_at(const struct long_keys *segment, size_t bucket)
-{
-    return key_load(segment->pivots, segment->sort->code.size, bucket);
-}
-
-// Takes them from a sample, at positions that no caller can foresee and arrange its keys by.
-static bool choose_pivots(struct long_keys *segment, size_t shares)
-{
-    struct key_code code = segment->sort->code;
-    size_t count = shares * SAMPLES_A_BUCKET, step = segment->count / count;
-    if (!alloc_sides(segment, 2, count))
-        return false;
-    char *sample = side_of(segment, 0, 0), *words = side_of(segment, 1, 0);
-    for (size_t i = 0; i < count; i++)
-        key_store(sample, code.size, i,
-                  key_load(segment->keys, code.size, i * step + thread_random() % step));
-    segment->kernels->encode(code, sample, count, words);
-    segment->kernels->sort_words(code, (struct part){words, NULL, 0, count}, side_of(segment, 1, 1),
-                                 count, sample);
-
-    // A word that fills a share gets a bucket to itself, which needs no sorting however long it is.
-    size_t pivots = 0;
-    for (size_t share = 1; share < segment->buckets; share++) {
-        uint64_t pivot = key_encode(code, key_load(sample, code.size, share * SAMPLES_A_BUCKET));
-        uint64_t next =
-            key_encode(code, key_load(sample, code.size, (share + 1) * SAMPLES_A_BUCKET - 1));
-        if (pivots && pivot == pivot_at(segment, pivots - 1))
-            continue;
-        if (pivot == next && pivot > 0)
-            key_store(segment->pivots, code.size, pivots++, pivot - 1);
-        key_store(segment->pivots, code.size, pivots++, pivot);
-    }
-    segment->buckets = pivots + 1;
-    return true;
+    return segment->rooms + slot * segment->room_size;
 }
 
 static void divide_chunk(void *context, struct grain grain)
 {
     struct long_keys *segment = context;
+    const struct cpu_kernels *kernels = segment->kernels;
+    const struct pivots *pivots = &segment->pivots;
     const char *keys = segment->keys + grain.begin * segment->size;
-    struct part part = {side_of(segment, grain.slot, 0), NULL, 0, grain.end - grain.begin};
+    char *pieces = segment->pieces + grain.begin * segment->size;
+    char *room = room_of(segment, grain.slot);
+    uint32_t *ends = segment->ends + grain.index * pivots->buckets;
+    struct part part = {pivots->split.buckets ? room : pieces, NULL, 0, grain.end - grain.begin};
     if (sort_is_cancelled(segment->sort))
         return;
-    segment->kernels->encode(segment->sort->code, keys, part.count, part.words);
     segment->censuses[grain.index + 1] =
-        segment->kernels->take_census(segment->sort->code, keys, part.count);
-    segment->kernels->divide(part, side_of(segment, grain.slot, 1), segment->pivots,
-                             segment->buckets - 1, segment->pieces + grain.begin * segment->size,
-                             segment->ends + grain.index * segment->buckets);
+        kernels->encode_and_count(segment->sort->code, keys, part.count, part.words);
+    if (pivots->split.buckets)
+        kernels->split_words(&pivots->split, pivots->buckets, part,
+                             (uint32_t *)(room + segment->chunk * segment->size), pieces, ends);
+    else
+        kernels->divide(part, pivots->words, pivots->buckets - 1, ends);
 }
 
 static void add_up_chunks(struct long_keys *segment)
 {
-    memset(segment->starts, 0, (segment->buckets + 1) * sizeof *segment->starts);
+    memset(segment->starts, 0, (segment->pivots.buckets + 1) * sizeof *segment->starts);
     segment->censuses[0] = (struct census){0};
     for (size_t chunk = 0; chunk < segment->chunks; chunk++) {
-        const uint32_t *ends = segment->ends + chunk * segment->buckets;
-        for (size_t bucket = 0; bucket < segment->buckets; bucket++)
+        const uint32_t *ends = segment->ends + chunk * segment->pivots.buckets;
+        for (size_t bucket = 0; bucket < segment->pivots.buckets; bucket++)
             segment->starts[bucket + 1] += ends[bucket];
         segment->censuses[chunk + 1] =
             census_sum(segment->censuses[chunk], segment->censuses[chunk + 1]);
     }
 }
 
-static struct range bounds_of(const struct long_keys *segment, size_t bucket)
-{
-    uint64_t greatest = UINT64_MAX >> (64 - 8 * segment->size);
-    return (struct range){bucket ? pivot_at(segment, bucket - 1) + 1 : 0,
-                          bucket + 1 < segment->buckets ? pivot_at(segment, bucket) : greatest};
-}
-
 // The number of words that must be sorted for this bucket's results.
 static size_t work_of(const struct long_keys *segment, size_t bucket)
 {
-    struct range bounds = bounds_of(segment, bucket);
+    struct range bounds = pivots_bounds(&segment->pivots, segment->size, bucket);
     bool needless = segment->starts[bucket] >= segment->limit || bounds.low == bounds.high;
     return needless ? 0 : segment->starts[bucket + 1] - segment->starts[bucket];
+}
+
+static struct part piece_of(const struct long_keys *segment, size_t chunk, size_t bucket)
+{
+    const uint32_t *ends = segment->ends + chunk * segment->pivots.buckets;
+    size_t begin = bucket ? ends[bucket - 1] : 0;
+    return (struct part){segment->pieces + (chunk * segment->chunk + begin) * segment->size, NULL,
+                         0, ends[bucket] - begin};
+}
+
+static struct part collect(const struct long_keys *segment, size_t bucket, char *room)
+{
+    size_t count = 0, size = segment->size, last = segment->chunks - 1;
+    if (segment->pivots.buckets == 1)
+        return (struct part){segment->pieces, NULL, 0, segment->count};
+    for (size_t chunk = 0; chunk <= last; chunk++) {
+        struct part piece = piece_of(segment, chunk, bucket);
+        struct part ahead =
+            piece_of(segment, min_size(chunk + TUNE_CPU_PIECES_AHEAD, last), bucket);
+        for (size_t at = 0; at < min_size(ahead.count, TUNE_CPU_PIECE) * size; at += CACHE_LINE)
+            __builtin_prefetch((char *)ahead.words + at);
+        memcpy(room + count * size, piece.words, piece.count * size);
+        count += piece.count;
+    }
+    return (struct part){room, NULL, 0, count};
 }
 
 static void sort_bucket(void *context, struct grain grain)
@@ -127,16 +112,8 @@ static void sort_bucket(void *context, struct grain grain)
     size_t bucket = grain.index, start = segment->starts[bucket];
     if (!work_of(segment, bucket) || sort_is_cancelled(segment->sort))
         return;
-    struct part part = {side_of(segment, grain.slot, 0), NULL, 0, 0};
-    for (size_t chunk = 0; chunk < segment->chunks; chunk++) {
-        const uint32_t *ends = segment->ends + chunk * segment->buckets;
-        size_t begin = bucket ? ends[bucket - 1] : 0, length = ends[bucket] - begin;
-        memcpy((char *)part.words + part.count * segment->size,
-               segment->pieces + (chunk * segment->chunk + begin) * segment->size,
-               length * segment->size);
-        part.count += length;
-    }
-    segment->kernels->sort_words(segment->sort->code, part, side_of(segment, grain.slot, 1),
+    struct part part = collect(segment, bucket, room_of(segment, grain.slot));
+    segment->kernels->sort_words(segment->sort->code, part,
                                  min_size(part.count, segment->limit - start),
                                  segment->results + start * segment->size);
 }
@@ -145,9 +122,9 @@ static void sort_bucket(void *context, struct grain grain)
 static void write_repeats(void *context, struct grain grain)
 {
     const struct long_keys *segment = context;
-    struct segments buckets = {segment->buckets, segment->count, segment->starts};
+    struct segments buckets = {segment->pivots.buckets, segment->count, segment->starts};
     EACH_SLICE (slice, &buckets, grain.begin, grain.end) {
-        struct range bounds = bounds_of(segment, slice.segment);
+        struct range bounds = pivots_bounds(&segment->pivots, segment->size, slice.segment);
         if (bounds.low == bounds.high)
             segment->kernels->repeat(segment->sort->code, bounds.low, slice.end - slice.begin,
                                      segment->results + slice.begin * segment->size);
@@ -168,8 +145,10 @@ static void restore_chunk(void *context, struct grain grain)
 
 static bool divide_segment(struct long_keys *segment)
 {
-    if (!alloc_sides(segment, parallel_slots(segment->threads, segment->count, segment->chunk),
-                     segment->chunk))
+    size_t room =
+        segment->pivots.split.buckets ? segment->chunk * (segment->size + sizeof(uint32_t)) : 0;
+    if (!alloc_rooms(segment, parallel_slots(segment->threads, segment->count, segment->chunk),
+                     room))
         return false;
     parallel_for(segment->threads, segment->count, segment->chunk, divide_chunk, segment);
     if (sort_is_cancelled(segment->sort))
@@ -180,12 +159,13 @@ static bool divide_segment(struct long_keys *segment)
 
 static bool sort_buckets(struct long_keys *segment)
 {
-    size_t largest = 0;
-    for (size_t bucket = 0; bucket < segment->buckets; bucket++)
+    size_t largest = 0, buckets = segment->pivots.buckets;
+    for (size_t bucket = 0; buckets > 1 && bucket < buckets; bucket++)
         largest = max_size(largest, work_of(segment, bucket));
-    if (!alloc_sides(segment, parallel_slots(segment->threads, segment->buckets, 1), largest))
+    if (!alloc_rooms(segment, parallel_slots(segment->threads, buckets, 1),
+                     largest * segment->size))
         return false;
-    parallel_for(segment->threads, segment->buckets, 1, sort_bucket, segment);
+    parallel_for(segment->threads, buckets, 1, sort_bucket, segment);
     if (sort_is_cancelled(segment->sort))
         return false;
     parallel_for(segment->threads, segment->limit, TUNE_CPU_CACHED, write_repeats, segment);
@@ -208,26 +188,21 @@ bool long_keys_sort(const struct cpu_kernels *kernels, struct thread_pool *threa
         .count = segments_length(&sort->segments, number),
         .limit = segments_length(&sort->kept, number),
     };
-    size_t shares = min_size(segment.count / (TUNE_CPU_GRAIN / 2), TUNE_CPU_FAN_OUT);
-    shares = min_size(max_size(shares, segment.count / (TUNE_CPU_CACHED / 2)), MAX_BUCKETS);
-    // Well beyond the limit, the rest can be one bucket: only a freak of a sample would need it.
-    segment.buckets =
-        min_size(shares, (segment.limit + segment.limit / 4) / (segment.count / shares) + 5);
-    segment.chunk = min_size(max_size(TUNE_CPU_GRAIN, shares * TUNE_CPU_PIECE), TUNE_CPU_CACHED);
+    if (!pivots_choose(&segment.pivots, kernels, sort, number, thread_pool_size(threads)))
+        return false;
+    size_t buckets = segment.pivots.buckets;
+    segment.chunk = min_size(max_size(TUNE_CPU_GRAIN, buckets * TUNE_CPU_PIECE), TUNE_CPU_CACHED);
     segment.chunks = divide_up(segment.count, segment.chunk);
 
     bool sorted =
-        (segment.pivots = account_alloc(account, 2 * segment.buckets * segment.size)) &&
-        choose_pivots(&segment, shares) &&
         (segment.pieces = account_alloc(account, segment.count * segment.size)) &&
-        (segment.ends =
-             account_alloc(account, segment.chunks * segment.buckets * sizeof *segment.ends)) &&
-        (segment.starts = account_alloc(account, (segment.buckets + 1) * sizeof *segment.starts)) &&
+        (segment.ends = account_alloc(account, segment.chunks * buckets * sizeof *segment.ends)) &&
+        (segment.starts = account_alloc(account, (buckets + 1) * sizeof *segment.starts)) &&
         (segment.censuses =
              account_alloc(account, (segment.chunks + 1) * sizeof *segment.censuses)) &&
         divide_segment(&segment) && sort_buckets(&segment);
-    void *held[] = {segment.pivots, segment.pieces,   segment.ends,
-                    segment.starts, segment.censuses, segment.sides};
+    void *held[] = {segment.pivots.words, segment.pieces,   segment.ends,
+                    segment.starts,       segment.censuses, segment.rooms};
     for (size_t i = 0; i < COUNT_OF(held); i++)
         account_free(account, held[i]);
     return sorted;

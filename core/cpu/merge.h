@@ -4,7 +4,7 @@
 #define CORE_CPU_MERGE_H
 
 #include "core/base/threads.h"
-#include "core/cpu/kernel_table.h"
+#include "core/cpu/kernels/kernel_table.h"
 
 // `merged` says whether the segment was such. If not, its results may hold anything.
 bool merge_segment(const struct cpu_kernels *kernels, struct thread_pool *threads,

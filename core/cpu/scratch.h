@@ -3,7 +3,7 @@
 #define CORE_CPU_SCRATCH_H
 
 #include "core/base/numbers.h"
-#include "core/cpu/kernel_table.h"
+#include "core/cpu/kernels/kernel_table.h"
 
 // Room for each slot of a loop to sort `capacity` keys.
 struct scratch {

@@ -6,8 +6,19 @@ from itertools import product
 
 import numpy as np
 
+from support.flights import read_flights
+
 PATTERNS = ["uniform", "normal", "few", "sorted", "reversed", "equal"]
-LONG_PATTERNS = ["zipf", "timestamps", "outlier", "strided", "repeated"]
+REPEATS = {f"each {times:,} times": times for times in (10, 100, 2300, 100_000)}
+LONG_PATTERNS = ["zipf", "timestamps", "outlier", "strided", *REPEATS]
+TIED_PATTERNS = [*REPEATS, "zipf", "few"]
+FLIGHT_COLUMNS = {
+    "dep_delay": "float32",
+    "distance": "int32",
+    "flight": "int32",
+    "air_time": "float64",
+    "time_hour": "int64",
+}
 RAGGED = 0  # as a row length: log-uniform from 1 to 16,384
 TINY_ROW = 16  # on the CPU, rows up to this are timed against rows of twice as many keys
 
@@ -56,8 +67,8 @@ def awkward_keys(rng, dtype, pattern, count):
         times = np.cumsum(rng.exponential(1, count) ** 3) + rng.random(count) * 60
         return (1.7e9 + times / 8 if dtype.itemsize == 4 else 1.7e18 + times * 1e9).astype(dtype)
     keys = make_keys.__wrapped__(dtype.name, "uniform", count)
-    if pattern == "repeated":  # each about fills a bucket, which suits splitters least
-        return keys[rng.integers(0, max(1, count // 2300), count)]
+    if pattern in REPEATS:  # 2,300 of a key about fill a bucket, which suits splitters least
+        return keys[rng.integers(0, max(1, count // REPEATS[pattern]), count)]
     if pattern == "outlier":
         keys = (keys / (1 if dtype.kind == "f" else 2**12)).astype(dtype)
         keys[count // 3] = (np.finfo if dtype.kind == "f" else np.iinfo)(dtype).max
@@ -75,6 +86,8 @@ def make_keys(dtype, pattern, count):
     if pattern in ("few", "equal"):
         choices = rng.integers(0, 16 if pattern == "few" else 1, count, np.uint8)
         return make_keys.__wrapped__(dtype, "uniform", 16)[choices]
+    if pattern in FLIGHT_COLUMNS:
+        return rng.choice(read_flights()[pattern].drop_null().to_numpy().astype(dtype), count)
     if pattern in LONG_PATTERNS:
         return awkward_keys(rng, np.dtype(dtype), pattern, count)
     if np.dtype(dtype).kind == "f":
@@ -99,7 +112,7 @@ def device_cases():
 
 
 def long_cases():
-    targets = {4: (1.05, 1), 8: (1.7, 1.4), 2: (None, 1.5)}  # by a key's size: indices, and keys
+    targets = {4: (1.2, 1.1), 8: (1.7, 1.6), 2: (1.1, 1.5)}  # by a key's size: indices, and keys
 
     def both_ways(n, dtype, pattern="uniform"):
         for wants_keys, target in enumerate(targets[np.dtype(dtype).itemsize]):
@@ -111,6 +124,10 @@ def long_cases():
     for dtype in ("int32", "int64", "int16"):
         yield from both_ways(n, dtype)
     yield from (Case("long", n, n, pattern=pattern, target=2) for pattern in ("sorted", "equal"))
+    for dtype, pattern in product(("int32", "float64"), TIED_PATTERNS):
+        yield Case("ties", n, n, dtype, pattern, target=1.1)
+    for column, dtype in FLIGHT_COLUMNS.items():
+        yield Case("ties", n, n, dtype, column, target=1.1)
 
 
 def evenness_cases():
@@ -118,10 +135,12 @@ def evenness_cases():
     n = 2**25
     for pattern in PATTERNS[1:]:
         for length in (256, 1024, 65536, n):
-            yield Case("patterns", length, n, pattern=pattern, target=1 / 1.5)
+            target = 0.9 if (pattern, length) == ("few", 65536) else 1 / 1.5
+            yield Case("patterns", length, n, pattern=pattern, target=target)
         yield Case("patterns", 131072, n, pattern=pattern, limit=50, target=1 / 1.5)
     for dtype, pattern in product(("int32", "float64"), ["few", *LONG_PATTERNS]):
-        yield Case("patterns", 2**24, 2**24, dtype, pattern, target=0.7)
+        target = 0.85 if pattern in TIED_PATTERNS else 0.7
+        yield Case("patterns", 2**24, 2**24, dtype, pattern, target=target)
     yield from (Case("cliffs", 2**bits + 1, n, target=1 / 3) for bits in range(3, 15))
 
 
@@ -138,13 +157,20 @@ def cpu_cases():
         yield Case("cpu", length, max(length, 2**22), limit=limit, target=1)
     yield from (Case("cpu", 65536, 2**21, pattern=pattern) for pattern in PATTERNS[1:])
     yield Case("cpu", 1024, 2**21, "int16")
-    for dtype in ("float32", "float64", "int32", "int64"):
-        for length in (256, 1024, 4096, 65536, 2**20, 2**24):
-            yield Case("cpu", length, max(length, 2**21), dtype, wants_keys=True, target=1)
     for dtype, wants_keys in product(("float32", "float64"), (False, True)):
         for length in range(1, TINY_ROW + 1):
             yield Case("cpu", length, 2**19, dtype, wants_keys=wants_keys, target=1 / 2)
 
 
+def sorted_key_cases():
+    for dtype in ("float32", "float64", "int32", "int64"):
+        for length in (256, 1024, 4096, 65536, 2**20, 2**24):
+            target = 1.1 if length >= 65536 else 1
+            yield Case("keys", length, max(length, 2**21), dtype, wants_keys=True, target=target)
+    for dtype, pattern in product(("float32", "int64"), ["normal", *TIED_PATTERNS]):
+        yield Case("keys", 2**20, 2**21, dtype, pattern, wants_keys=True, target=1)
+
+
 def all_cases():
-    return [*device_cases(), *long_cases(), *evenness_cases(), *host_cases(), *cpu_cases()]
+    on_gpu = [*device_cases(), *long_cases(), *evenness_cases(), *host_cases()]
+    return [*on_gpu, *cpu_cases(), *sorted_key_cases()]

@@ -10,6 +10,10 @@ from itertools import count
 import numpy as np
 
 NO_LIMIT = 2**32 - 1
+# Only numpy cannot be told at run time, so the others follow it: see NPY_DISABLE_CPU_FEATURES.
+ALLOWS_AVX512 = bool(
+    {"X86_V4", "AVX512_SKX"} & set(np.show_config("dicts")["SIMD Extensions"]["found"])
+)
 
 
 @dataclass
@@ -57,7 +61,7 @@ class Product:
         name = library.harness_open(device and device.encode(), f"{path}.cache".encode())
         self.device = name and name.decode()
         self.cores = library.harness_cores()
-        self.instructions = library.harness_instructions().decode()
+        self.instructions = library.harness_instructions(ALLOWS_AVX512).decode()
 
     @property
     def error(self):
@@ -124,6 +128,32 @@ class Cub:
         return [self.run(case, method, repeats) for method in methods.get(case.length, [])]
 
 
+class Vqsort:
+    class Trial(ctypes.Structure):
+        _fields_ = (
+            ("keys", c_void_p),
+            *[(name, c_int) for name in ("rows", "length", "key_size", "is_float")],
+            *[(name, c_int) for name in ("wants_keys", "repeats")],
+            *[("results", c_void_p), ("seconds", c_void_p)],
+        )
+
+    def __init__(self, path):
+        self.library = ctypes.CDLL(str(path))
+        if not ALLOWS_AVX512:
+            self.library.vqsort_stop_at_avx2()
+
+    def run(self, case, repeats):
+        keys, offsets = case.keys(), case.offsets()
+        answer, seconds = empty_answer(case, keys, offsets), np.empty(repeats)
+        trial = self.Trial(
+            *(keys.ctypes.data, len(offsets) - 1, case.length, keys.itemsize),
+            keys.dtype.kind == "f",
+            *(case.wants_keys, repeats, answer.ctypes.data, seconds.ctypes.data),
+        )
+        self.library.vqsort_run(ctypes.byref(trial))
+        return Run(median_after_warm_up(seconds), answer, stable=False)
+
+
 class Torch:
     def __init__(self):
         import torch
@@ -175,11 +205,17 @@ def numpy_order(case):
 
 def numpy_default(case, repeats):
     keys = case.keys().reshape(-1, case.length)
+    rows = np.empty_like(keys)  # which is warm after the first call
 
     def head():
         chosen = np.argpartition(keys, case.limit - 1)[:, : case.limit]
         return np.take_along_axis(chosen, np.take_along_axis(keys, chosen, 1).argsort(), 1)
 
-    call = head if case.limit else (lambda: np.sort(keys)) if case.wants_keys else keys.argsort
+    def sort():
+        rows[:] = keys
+        rows.sort()
+        return rows
+
+    call = head if case.limit else sort if case.wants_keys else keys.argsort
     seconds, answer = time_calls(call, repeats)
     return Run(seconds, answer.ravel(), stable=False)

@@ -30,6 +30,7 @@ static struct context context;
 static struct heap heap;
 static struct batcher *batcher;
 static struct vulkan_counters counters;
+static enum instructions instructions;
 static struct error error;
 
 EXPORTED const char *harness_error(void)
@@ -42,9 +43,13 @@ EXPORTED size_t harness_cores(void)
     return machine_cores("");
 }
 
-EXPORTED const char *harness_instructions(void)
+// Chooses the CPU engine's instructions, and returns their name.
+EXPORTED const char *harness_instructions(bool allows_avx512)
 {
-    return instruction_names[cpu_best_instructions()];
+    instructions = cpu_best_instructions();
+    if (!allows_avx512 && !strcmp(instruction_names[instructions], "avx512"))
+        instructions--;
+    return instruction_names[instructions];
 }
 
 // Returns the device's name, or NULL if there is only the CPU engine.
@@ -161,8 +166,9 @@ static bool take_timing(struct timing *timing, const struct sort *sort)
 {
     if (timing->mode == ON_CPU) {
         struct context own;
-        bool timed = context_open(&own, timing->threads, 0, &error) &&
-                     time_sorts(timing, sort, own.scheduler.cpu);
+        bool timed = context_open(&own, timing->threads, 0, &error);
+        own.cpu.instructions = instructions;
+        timed = timed && time_sorts(timing, sort, own.scheduler.cpu);
         context_close(&own);
         return timed;
     }

@@ -1,4 +1,4 @@
-"""Times both engines beside CUB, torch and numpy on the same keys, and checks every answer."""
+"""Times both engines beside CUB, torch, numpy and vqsort, and checks every answer."""
 
 import argparse
 from dataclasses import replace
@@ -9,16 +9,17 @@ import numpy as np
 
 import occupancy
 from cases import RAGGED, TINY_ROW, all_cases
-from contenders import Cub, Product, Torch, numpy_default, numpy_order
+from contenders import Cub, Product, Torch, Vqsort, numpy_default, numpy_order
 from report import Report, Result
 
-GPU_SECTIONS, CPU_SECTIONS = ["kernels", "device", "long", "patterns", "cliffs", "host"], ["cpu"]
-GPU_REPEATS, CPU_REPEATS = 12, 4
+GPU_SECTIONS = ["kernels", "device", "long", "ties", "patterns", "cliffs", "host"]
+CPU_SECTIONS = ["cpu", "keys"]
+GPU_REPEATS, CPU_TURNS = 12, 7
 
 
 class Bench:
-    def __init__(self, product, cub, torch):
-        self.product, self.cub, self.torch = product, cub, torch
+    def __init__(self, product, cub, torch, vqsort):
+        self.product, self.cub, self.torch, self.vqsort = product, cub, torch, vqsort
         self.order = self.right_for = None
         self.own_speed = cache(self.own_speed)
 
@@ -45,10 +46,12 @@ class Bench:
     def own_speed(self, case):
         return self.speed(case, self.product.run(case, Product.ON_DEVICE, GPU_REPEATS))
 
+    def cub_speeds(self, case):
+        runs = self.cub and self.cub.general(case, GPU_REPEATS)
+        return {"CUB": self.speed(case, *runs)} if runs else {}
+
     def device(self, case):
-        peers, others = {}, {}
-        if self.cub and (runs := self.cub.general(case, GPU_REPEATS)):
-            peers["CUB"] = self.speed(case, *runs)
+        peers, others = self.cub_speeds(case), {}
         if self.cub and (runs := self.cub.fitted(case, GPU_REPEATS)):
             others["hand-fitted CUB"] = self.speed(case, *runs)
         if self.torch and case.length != RAGGED:
@@ -57,12 +60,13 @@ class Bench:
 
     long = device
 
+    def ties(self, case):
+        ours, uniform, cub = self.patterns(case)
+        return ours, cub, uniform
+
     def patterns(self, case):
-        return (
-            self.own_speed(case),
-            {"uniform": self.own_speed(replace(case, pattern="uniform"))},
-            {},
-        )
+        ours, cub = self.own_speed(case), self.cub_speeds(case)
+        return ours, {"uniform": self.own_speed(replace(case, pattern="uniform"))}, cub
 
     def cliffs(self, case):
         full = self.own_speed(replace(case, length=case.length - 1))
@@ -78,12 +82,25 @@ class Bench:
         return self.speed(case, run), peers, others
 
     def cpu(self, case):
-        ours = self.speed(case, self.product.run(case, Product.ON_CPU, CPU_REPEATS))
+        def ours(case, repeats):
+            return self.product.run(case, Product.ON_CPU, repeats)
+
+        trials = {"argsortd": (ours, case)}
         if case.length <= TINY_ROW:
-            longer = replace(case, length=2 * TINY_ROW)
-            run = self.product.run(longer, Product.ON_CPU, CPU_REPEATS)
-            return ours, {f"rows of {longer.length}": self.speed(longer, run)}, {}
-        return ours, {"numpy, unstable": self.speed(case, numpy_default(case, CPU_REPEATS))}, {}
+            trials[f"rows of {2 * TINY_ROW}"] = ours, replace(case, length=2 * TINY_ROW)
+        else:
+            trials["numpy"] = numpy_default, case
+            if self.vqsort and not case.limit and np.dtype(case.dtype).itemsize >= 4:
+                trials["vqsort"] = self.vqsort.run, case
+        # They take turns, as the speed of a shared core drifts.
+        turns = [
+            [self.speed(each, run(each, 2)) for run, each in trials.values()]
+            for _ in range(CPU_TURNS if case.total <= 2**22 else 3)
+        ]
+        speeds = dict(zip(trials, np.median(turns, 0).tolist(), strict=True))
+        return speeds.pop("argsortd"), speeds, {}
+
+    keys = cpu
 
 
 def find_peer(report, name, make):
@@ -111,7 +128,8 @@ def main():
     for kernel in product.kernels() if "kernels" in options.sections else ():
         report.say(occupancy.describe(kernel))
     cub = find_peer(report, "CUB", lambda: Cub(options.build / "libcub.so"))
-    bench = Bench(product, cub, find_peer(report, "torch", Torch))
+    vqsort = find_peer(report, "vqsort", lambda: Vqsort(options.build / "libvqsort.so"))
+    bench = Bench(product, cub, find_peer(report, "torch", Torch), vqsort)
     for case in all_cases():
         if case.section in options.sections and (product.device or case.section in CPU_SECTIONS):
             case = case.shrunk(options.shrink)

@@ -300,8 +300,10 @@ static void add_case(Suite *suite, const char *name, SFun choose_engine)
     tcase_add_loop_test(tests, a_cancelled_job_fails_and_holds_nothing, 0, 2);
     add_table_tests(tests);
     add_shortcut_tests(tests);
-    if (strcmp(name, "vulkan") != 0)
+    if (strcmp(name, "vulkan") != 0) {
         add_merge_tests(tests);
+        add_bare_key_tests(tests);
+    }
     if (strcmp(name, "vulkan") == 0 || strcmp(name, "portable") == 0) // one CPU engine will do
         add_ordinary_tests(tests);
     suite_add_tcase(suite, tests);

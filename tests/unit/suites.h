@@ -16,5 +16,6 @@ void add_table_tests(TCase *tests);
 void add_ordinary_tests(TCase *tests);
 void add_shortcut_tests(TCase *tests);
 void add_merge_tests(TCase *tests);
+void add_bare_key_tests(TCase *tests);
 
 #endif

@@ -1,99 +1,20 @@
 // Compiled with WORD_BITS and INSTRUCTIONS defined, and with that instruction set enabled.
 // Unless they name a vector, the loops are plain C that the compiler vectorises.
-#include "core/cpu/kernel_table.h"
+#include "core/cpu/kernels/kernel_table.h"
 
 #include "core/base/machine.h"
 #include "core/base/tuning.h"
-#include "core/cpu/alike.h"
-#include "core/cpu/leaf.h"
-#include "core/cpu/quicksort.h"
-#include "core/cpu/tiny_segments.h"
+#include "core/cpu/kernels/alike.h"
+#include "core/cpu/kernels/leaf.h"
+#include "core/cpu/kernels/quicksort.h"
+#include "core/cpu/kernels/split.h"
+#include "core/cpu/kernels/tiny_segments.h"
 
 enum {
     STRIPES_IN_STEP = 8,
     BIN_BITS = 12,
     BINS = 1 << BIN_BITS,
 };
-
-// Binning is vectorised ahead of the scalar loops that count and move.
-static inline size_t find_bins(const struct split *split, struct part part, size_t at,
-                               uint32_t *restrict bins)
-{
-    const word *words = (const word *)part.words + at;
-    word low = (word)split->range.low, high = (word)split->range.high;
-    size_t count = min_size(SPAN, part.count - at);
-    for (size_t i = 0; i < count; i++) {
-        word clamped = words[i] < low ? low : words[i];
-        bins[i] = (uint32_t)(((clamped > high ? high : clamped) - low) >> split->shift);
-    }
-    return count;
-}
-
-// With no table of buckets, counts the bins themselves.
-static void tally(const struct split *split, struct part part, uint32_t *restrict counts)
-{
-    const uint16_t *buckets = split->buckets;
-    uint32_t bins[SPAN];
-    for (size_t at = 0; at < part.count; at += SPAN) {
-        size_t count = find_bins(split, part, at, bins);
-        for (size_t i = 0; i < count; i++)
-            counts[buckets ? buckets[bins[i]] : bins[i]]++;
-    }
-}
-
-// Buckets rise with their bins. The two ends settle it for most spans.
-static inline bool is_one_bucket(const uint16_t *buckets, const uint32_t *bins, size_t count)
-{
-    uint32_t low = bins[0], high = bins[count - 1];
-    if (buckets[low] != buckets[high])
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        low = bins[i] < low ? bins[i] : low;
-        high = bins[i] > high ? bins[i] : high;
-    }
-    return buckets[low] == buckets[high];
-}
-
-static inline void move_all(struct part part, struct part to, size_t place)
-{
-    memcpy((word *)to.words + place, part.words, part.count * sizeof(word));
-    for (size_t i = 0; i < part.count; i++)
-        to.indices[place + i] = index_at(part, i);
-}
-
-static void scatter(const struct split *split, struct part part, uint32_t *restrict cursors,
-                    struct part to)
-{
-    const word *words = part.words;
-    const uint16_t *buckets = split->buckets;
-    word *to_words = to.words;
-    bool far = to.count > TUNE_CPU_CACHED / 4;
-    uint32_t bins[SPAN], places[SPAN];
-    for (size_t at = 0; at < part.count; at += SPAN) {
-        size_t count = find_bins(split, part, at, bins);
-        if (is_one_bucket(buckets, bins, count)) {
-            uint32_t *cursor = &cursors[buckets[bins[0]]];
-            move_all(part_slice(part, sizeof(word), at, count), to,
-                     min_size(*cursor, to.count - count));
-            *cursor += (uint32_t)count;
-            continue;
-        }
-        // In one loop, each cursor's load could wait for the address of the word before it.
-        for (size_t i = 0; i < count; i++)
-            places[i] = cursors[buckets[bins[i]]]++;
-        for (size_t i = 0; i < count; i++) {
-            size_t place = min_size(places[i], to.count - 1);
-            to_words[place] = words[at + i];
-            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a target always has indices
-            to.indices[place] = index_at(part, at + i);
-            // There are more streams than the hardware prefetcher follows.
-            if (far) {
-                __builtin_prefetch(&to_words[place + 64 / sizeof(word)], 1, 2);
-                __builtin_prefetch(&to.indices[place + 16], 1, 2);
-            }
-        }
-    }
-}
 
 static void sort_part(struct part part, const struct part sides[2], size_t limit, uint32_t *sorted);
 
@@ -219,18 +140,21 @@ static void sort_head(struct part part, const struct part sides[2], size_t limit
     }
 }
 
-// Sorts a segment's keys without their indices, unless they would be quicker to gather.
-static bool sort_keys_alone(struct key_code code, const void *keys, struct part part, void *spare,
-                            size_t limit, void *results)
+// Encodes a segment's keys into the part. Then sorts them without their indices, unless they would
+// be quicker to gather.
+static bool sort_keys_alone(struct key_code code, const void *keys, struct part part, size_t limit,
+                            void *results)
 {
     bool leaf = part.count <= TUNE_CPU_BARE_LEAF;
     if (code.size != sizeof(word) || is_worth_filtering(part.count, limit) ||
-        (leaf && WORD_BITS == 64))
+        (leaf && WORD_BITS == 64)) {
+        encode(code, keys, part.count, part.words);
         return false;
-    struct census census = take_census(code, keys, part.count);
+    }
+    struct census census = encode_and_count(code, keys, part.count, part.words);
     if (leaf && census_needs_restoring(census))
         return false;
-    sort_words(code, part, spare, limit, results);
+    sort_words(code, part, limit, results);
     if (census_needs_restoring(census))
         restore_alike(code, keys, part.count,
                       alike_places(code, census, (struct census){0}, census, part.count, limit),
@@ -241,7 +165,7 @@ static bool sort_keys_alone(struct key_code code, const void *keys, struct part 
 IN_REGISTERS void sort_segment(const struct sort *sort, size_t segment, const struct part sides[2],
                                uint32_t *order)
 {
-    _Alignas(vector) word leaf_words[TUNE_CPU_LEAF], leaf_spare[TUNE_CPU_LEAF];
+    _Alignas(vector) word leaf_words[TUNE_CPU_LEAF];
     uint32_t leaf_order[TUNE_CPU_LEAF];
     size_t count = segments_length(&sort->segments, segment),
            limit = segments_length(&sort->kept, segment);
@@ -253,9 +177,9 @@ IN_REGISTERS void sort_segment(const struct sort *sort, size_t segment, const st
     uint32_t *sorted = !sort->wants_keys ? results : leaf ? leaf_order : order;
     struct part part = {leaf ? leaf_words : sides[1].words, NULL, 0, count};
 
-    encode(sort->code, keys, count, part.words);
-    if (sort->wants_keys &&
-        sort_keys_alone(sort->code, keys, part, leaf ? leaf_spare : sides[0].words, limit, results))
+    if (!sort->wants_keys)
+        encode(sort->code, keys, count, part.words);
+    else if (sort_keys_alone(sort->code, keys, part, limit, results))
         return;
     if (count > TUNE_CPU_SHORT_SEGMENT / 4 && count <= TUNE_CPU_SHORT_SEGMENT)
         sort_short(part, limit, sorted);
@@ -281,15 +205,17 @@ static void sort_segments(const struct sort *sort, size_t first, size_t end,
 
 const struct cpu_kernels TABLE_NAME(INSTRUCTIONS, WORD_BITS) = {
     .word_size = sizeof(word),
+    .lanes = WORD_LANES,
     .encode = encode,
     .range = range_of,
     .tally = tally,
     .scatter = scatter,
+    .split_words = split_words,
     .sort = sort_head,
     .divide = divide,
     .sort_words = sort_words,
     .repeat = repeat,
-    .take_census = take_census,
+    .encode_and_count = encode_and_count,
     .restore_alike = restore_alike,
     .sort_segments = sort_segments,
 };

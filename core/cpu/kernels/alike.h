@@ -2,22 +2,29 @@
 #ifndef CORE_CPU_ALIKE_H
 #define CORE_CPU_ALIKE_H
 
-#include "core/cpu/words.h"
+#include "core/cpu/kernels/words.h"
 
 static inline signed_word magnitude_of(word bits)
 {
     return (signed_word)(bits & ~TOP_BIT);
 }
 
-static inline struct census take_census(struct key_code code, const void *keys, size_t count)
+// In one pass, as the census then costs little more than the wait for the keys.
+static inline struct census encode_and_count(struct key_code code, const void *restrict keys,
+                                             size_t count, void *restrict encoded)
 {
     const word *bits = keys;
+    word *words = encoded;
     signed_word infinity = (signed_word)code.ceiling;
     word negatives = 0, zeros = 0, negative_zeros = 0, nans = 0;
-    if (!code.sign)
+    if (!code.sign) {
+        encode(code, keys, count, words);
         return (struct census){0};
+    }
+    code.sign = TOP_BIT; // as it is, but now the compiler knows
     for (size_t i = 0; i < count; i++) {
         word key = bits[i];
+        words[i] = encode_key(code, key);
         negatives += (signed_word)key <= (signed_word)(TOP_BIT | (word)infinity);
         zeros += magnitude_of(key) == 0;
         negative_zeros += key == TOP_BIT;

@@ -3,7 +3,7 @@
 #ifndef CORE_CPU_KERNEL_TABLE_H
 #define CORE_CPU_KERNEL_TABLE_H
 
-#include "core/cpu/census.h"
+#include "core/cpu/kernels/census.h"
 #include "core/engine/sort.h"
 
 // Words with their indices, in input order.
@@ -18,6 +18,13 @@ struct range {
     uint64_t low, high;
 };
 
+// The least shift that fits the range's offsets in `bits`.
+static inline unsigned shift_to_fit(struct range range, unsigned bits)
+{
+    unsigned width = bit_width(range.high - range.low);
+    return width > bits ? width - bits : 0;
+}
+
 // Equal bins over a range of words, and the bucket that each belongs to. Words outside the range
 // fall in the outer bins.
 struct split {
@@ -28,6 +35,7 @@ struct split {
 
 struct cpu_kernels {
     unsigned word_size;
+    unsigned lanes; // words in a vector
 
     void (*encode)(struct key_code code, const void *keys, size_t count, void *words);
     struct range (*range)(struct part part);
@@ -42,19 +50,21 @@ struct cpu_kernels {
     void (*sort)(struct part part, const struct part sides[2], size_t limit, uint32_t *sorted);
 
     // These move words without their indices, for keys that are as wide as their words. A part's
-    // words are overwritten, and `spare` has room for as many. census.h says what is left to do.
+    // words are overwritten. census.h says what is left to do.
 
-    // Copies the words to `to` in pieces: one for those up to each rising pivot, and one for the
-    // rest. Writes each piece's end. A piece whose pivots admit only one word has room, but is not
-    // copied.
-    void (*divide)(struct part part, void *spare, const void *pivots, size_t pivot_count, void *to,
-                   uint32_t *ends);
+    // Arranges the words in pieces: one for those up to each rising pivot, and one for the rest.
+    // Writes each piece's end, counted from the part's `first`.
+    void (*divide)(struct part part, const void *pivots, size_t pivot_count, uint32_t *ends);
+    // Copies the words to `to`, in a piece for each of a split's buckets. Writes each piece's end.
+    // `bins` has room for one a word.
+    void (*split_words)(const struct split *split, size_t bucket_count, struct part part,
+                        uint32_t *bins, void *to, uint32_t *ends);
     // Writes the first `limit` keys of the sorted part.
-    void (*sort_words)(struct key_code code, struct part part, void *spare, size_t limit,
-                       void *sorted);
+    void (*sort_words)(struct key_code code, struct part part, size_t limit, void *sorted);
     // Writes one word's key `count` times.
     void (*repeat)(struct key_code code, uint64_t value, size_t count, void *sorted);
-    struct census (*take_census)(struct key_code code, const void *keys, size_t count);
+    struct census (*encode_and_count)(struct key_code code, const void *keys, size_t count,
+                                      void *words);
     // Copies the zeros and NaNs among the keys to their places in `sorted`.
     void (*restore_alike)(struct key_code code, const void *keys, size_t count,
                           struct alike_places places, void *sorted);

@@ -5,7 +5,7 @@
 #define CORE_CPU_TINY_SEGMENTS_H
 
 #include "core/base/tuning.h"
-#include "core/cpu/words.h"
+#include "core/cpu/kernels/words.h"
 
 enum {
     // In the narrowest vectors, the longest of these segments is quicker packed if its words are

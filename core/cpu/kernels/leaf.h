@@ -3,7 +3,7 @@
 #define CORE_CPU_LEAF_H
 
 #include "core/base/tuning.h"
-#include "core/cpu/words.h"
+#include "core/cpu/kernels/words.h"
 
 static void sort_few(struct part part, size_t limit, uint32_t *sorted)
 {
@@ -61,17 +61,21 @@ static inline void sort_ties(const word *words, uint32_t *packed, size_t count, 
     }
 }
 
-// Packs each word's highest varying bits above its position, in 32 bits. No two values are equal,
-// so any sort of them is stable, and only keys that agree in those bits need a second look.
-IN_REGISTERS void sort_packed(struct part part, uint32_t reach, size_t limit,
-                              uint32_t *restrict sorted)
+static inline uint32_t position_mask(struct part part)
+{
+    return (1U << bit_width(part.count - 1)) - 1;
+}
+
+// Packs each word's highest varying bits above its position, in 32 bits, and sorts those. No two
+// values are equal, so any sort of them is stable. Returns whether bits were left out, so that keys
+// which agree in the rest need a second look.
+IN_REGISTERS bool pack_and_sort(struct part part, uint32_t reach, uint32_t *restrict packed)
 {
     const word *words = part.words;
-    _Alignas(vector) uint32_t packed[TUNE_CPU_LEAF + STRIDE];
     struct range range = range_within(part, reach);
     unsigned position_bits = bit_width(part.count - 1);
     unsigned shift = shift_to_fit(range, 32 - position_bits);
-    uint32_t mask = (1U << position_bits) - 1, count = (uint32_t)part.count;
+    uint32_t count = (uint32_t)part.count;
     word low = (word)range.low;
 
     size_t length = network_length(reach);
@@ -82,8 +86,16 @@ IN_REGISTERS void sort_packed(struct part part, uint32_t reach, size_t limit,
             (uint32_t)((words[i] - low) >> shift) << position_bits | i | -(uint32_t)(i >= count);
     if (range.low != range.high)
         network_sort(packed, length);
-    if (shift)
-        sort_ties(words, packed, count, mask);
+    return shift > 0;
+}
+
+IN_REGISTERS void sort_packed(struct part part, uint32_t reach, size_t limit,
+                              uint32_t *restrict sorted)
+{
+    _Alignas(vector) uint32_t packed[TUNE_CPU_LEAF + STRIDE];
+    uint32_t mask = position_mask(part);
+    if (pack_and_sort(part, reach, packed))
+        sort_ties(part.words, packed, part.count, mask);
     for (size_t i = 0; i < limit; i++)
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): limit <= count
         sorted[i] = index_at(part, packed[i] & mask);

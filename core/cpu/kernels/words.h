@@ -2,8 +2,8 @@
 #ifndef CORE_CPU_WORDS_H
 #define CORE_CPU_WORDS_H
 
-#include "core/cpu/kernel_table.h"
-#include "core/cpu/network.h"
+#include "core/cpu/kernels/kernel_table.h"
+#include "core/cpu/kernels/network.h"
 
 #if WORD_BITS == 32
 typedef uint32_t word;
@@ -82,13 +82,6 @@ static struct range range_of(struct part part)
 static inline uint32_t index_at(struct part part, size_t position)
 {
     return part.indices ? part.indices[position] : part.first + (uint32_t)position;
-}
-
-// The least shift that fits the range's offsets in `bits`.
-static inline unsigned shift_to_fit(struct range range, unsigned bits)
-{
-    unsigned width = bit_width(range.high - range.low);
-    return width > bits ? width - bits : 0;
 }
 
 static inline bool is_in_order(struct part part)
