@@ -254,6 +254,10 @@ Suite *machine_suite(void)
     tcase_add_test(tests, a_small_task_passes_any_number_of_large_ones);
     tcase_add_loop_test(tests, loops_from_many_threads_each_do_every_grain_once, 0, 2);
     tcase_add_test(tests, a_loop_wakes_all_the_helpers_that_it_can_use);
+    suite_add_tcase(suite, tests);
+
+    tests = tcase_create("machine");
+    tcase_set_tags(tests, "driver");
     tcase_add_test(tests, a_start_heeds_its_token);
     suite_add_tcase(suite, tests);
     return suite;
