@@ -29,6 +29,7 @@ ROWS, DAYS, BLOCKS = 10**7, 365, 200
 AMPLE = 8 * 10**9
 SCANT = 300 * 10**6  # DuckDB fails with 200 MB
 WARMED = 2500 * MIB
+PATIENCE = 240  # seconds, after which a sort has failed
 OVERHEAD = 200 * MIB  # as docs/files.md allows us
 FLIGHT_KEYS = ["tailnum", "time_hour", "dep_delay"]
 
@@ -64,10 +65,10 @@ query, where = options
 eval("pl.scan_parquet(source)" + query).sink_parquet(eval(where), compression="snappy")""",
 )
 # A child's peak begins at its parent's size, so each sort is started by a small process.
-MEASURING = """
+MEASURING = f"""
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, timeout={PATIENCE})
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10)
 """
 

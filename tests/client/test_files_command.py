@@ -226,6 +226,11 @@ def test_the_bound_holds_with_the_threads_of_a_large_machine(words):
     assert int(peak) < 400 + OVERHEAD
 
 
+def test_numpy_is_not_loaded_before_the_command_has_limited_its_threads():
+    program = "import sys, argsortd.files; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"False\n"
+
+
 @pytest.mark.slow
 def test_the_call_adds_no_more_than_its_own_overhead():
     write(keyed(5 * 10**6), "in.parquet")

@@ -7,7 +7,8 @@ import signal
 import sys
 from typing import Any, NoReturn
 
-from . import Error, __version__, sort_files
+from . import __version__
+from ._common.errors import Error
 from ._files.base.budget import Budget
 from ._files.request import COMPRESSIONS, OUT_OF_ORDER
 
@@ -85,6 +86,10 @@ def main() -> int:
     try:
         if Budget.of(given["memory"]).is_tight:  # Arrow reads this once, as it is imported
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        # And numpy this. Its idle threads would each spin on a core for a tenth of a second.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        from . import sort_files
+
         sort_files(**options, progress=sys.stderr.isatty())
         gc.freeze()  # likewise at the exit
         return 0

@@ -59,7 +59,7 @@ class Table:
                 if sources.is_bare
                 else ArrowFormat(sources, self.kept, request)
             )
-        sources.metadata(self.kept, False)
+        sources.metadata(self.kept, False)  # for its refusals, as dictionaries are yet to be read
 
     def write(self, progress: Progress) -> int:
         sort, sources, request, rows = self.sort, self.sources, self.sort.request, 0

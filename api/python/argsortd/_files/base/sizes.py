@@ -62,11 +62,6 @@ def sizes_of(array: Any) -> Sizes:
     return int(max(kind.bit_width // 8, 1))
 
 
-def row_sizes(batch: Any) -> NDArray[np.int64]:
-    sizes = sorted(map(sizes_of, batch.columns), key=np.ndim)  # numbers first: they add quickly
-    return np.broadcast_to(sum(sizes), len(batch))
-
-
 def cuts(sizes: NDArray[np.int64], most: int) -> Iterator[slice]:
     """Of rows that come to at most so many bytes, or else of one row."""
     ends, start = np.cumsum(sizes), 0

@@ -185,5 +185,9 @@ def written_footer(schema: Any) -> Struct:
     return footer_in(file.getvalue())
 
 
+def nodes_in(footer: Struct) -> list[Node]:
+    return tree_of(iter(items(footer, FileMetaData.SCHEMA))).children
+
+
 def written_nodes(schema: Any) -> list[Node]:
-    return tree_of(iter(items(written_footer(schema), FileMetaData.SCHEMA))).children
+    return nodes_in(written_footer(schema))

@@ -14,7 +14,7 @@ from ..base.paths import check_unchanged
 from ..base.workers import Step
 from ..schema.columns import Column
 from .listing import File
-from .source import Arrays, Shape, Source, Style, arrays_of, slices_of
+from .source import Arrays, Shape, Source, Style, arrays_of, numbers_of, slices_of
 
 CODECS = ("lz4", "zstd")
 TRAILER = 10  # the footer's length, and the magic
@@ -52,12 +52,6 @@ def mapped(path: Path) -> mmap.mmap:
 
 def reader_of(data: mmap.mmap) -> Any:
     return pa.ipc.open_file(pa.py_buffer(data), options=pa.ipc.IpcReadOptions(use_threads=False))
-
-
-def numbers_of(schema: Any, names: Collection[str] | None) -> list[int]:
-    """Of those columns. If it lacks one, of them all, which an error can then list."""
-    has_all = names is not None and set(names).issubset(schema.names)
-    return [n for n, name in enumerate(schema.names) if not has_all or name in (names or ())]
 
 
 @lru_cache(maxsize=16)

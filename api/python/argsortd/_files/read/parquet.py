@@ -30,9 +30,8 @@ from ..parquet.spec import CODECS, FileMetaData, LogicalType, PageHeader, Type
 from ..parquet.values import timestamps
 from ..schema.columns import Column
 from ..schema.metadata import SPARK
-from .arrow import numbers_of
 from .listing import File
-from .source import Arrays, Shape, Source, Style
+from .source import Arrays, Shape, Source, Style, numbers_of
 
 ENCRYPTED = "it is encrypted; pass sort_files a pyarrow dataset that has its keys"
 NULL_ARRAY = (

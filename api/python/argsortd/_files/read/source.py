@@ -1,6 +1,6 @@
 """What the readers of all formats give."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..base.convert import converted
-from ..base.sizes import cuts, row_sizes
+from ..base.sizes import Scale, cuts
 from ..base.workers import Step
 from ..parquet.footers import Metadata
 from ..parquet.nodes import Node, root_of
@@ -83,6 +83,12 @@ class Source:
         pass
 
 
+def numbers_of(schema: Any, names: Collection[str] | None) -> list[int]:
+    """Of those columns. If it lacks one, of them all, which an error can then list."""
+    has_all = names is not None and set(names).issubset(schema.names)
+    return [n for n, name in enumerate(schema.names) if not has_all or name in (names or ())]
+
+
 def arrays_of(batch: Any, kinds: list[Any]) -> Arrays:
     batch.validate(full=True)
     return dict(enumerate(map(converted, batch.columns, kinds)))
@@ -99,7 +105,8 @@ def slices_of(
 ) -> Iterator[Step]:
     """Copies, since any slice would keep all of it."""
     batch.validate()
+    scale = Scale(batch.schema)
     for start in range(0, len(batch), MEASURED_ROWS):
-        sizes = row_sizes(rows := batch.slice(start, MEASURED_ROWS))
+        sizes = scale.row_sizes(pa.Table.from_batches([rows := batch.slice(start, MEASURED_ROWS)]))
         for cut in cuts(sizes, batch_size):
             yield Step(int(sizes[cut].sum()), [partial(copied, rows[cut], kinds, after)])

@@ -10,8 +10,7 @@ from ..._common.libraries import is_instance
 from ..._data.labels import ranges_are_labels, stored_ranges
 from ..base.workers import Step
 from ..schema.columns import Column
-from .arrow import numbers_of
-from .source import Shape, Source, Style, slices_of
+from .source import Shape, Source, Style, numbers_of, slices_of
 
 SCANNED_ROWS = 2**14  # at a time
 

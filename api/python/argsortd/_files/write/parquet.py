@@ -29,9 +29,9 @@ from ..parquet.footers import (
     Metadata,
     encoded_schema,
     footer_in,
+    nodes_in,
     start_of,
     written_footer,
-    written_nodes,
 )
 from ..parquet.nodes import Node
 from ..parquet.spec import (
@@ -133,15 +133,15 @@ class ParquetFormat:
         # Names may repeat or hold dots, so pyarrow is given the columns' numbers.
         decoded = sources.dictionaries.decoded_schema
         self.fields = {number: decoded.field(number).with_name(str(number)) for number in kept}
-        written = written_nodes(schema := pa.schema(self.fields.values()))
+        footer = written_footer(pa.schema(self.fields.values()))
         self.others = {
             number: value
-            for number, value in written_footer(schema).items()
+            for number, value in footer.items()
             if number in (FileMetaData.VERSION, FileMetaData.CREATED_BY, FileMetaData.ORDERS)
         }
         self.leaves = {
             number: list(self.leaves_of(node, own, sources.names[number] in request.bloom, request))
-            for (number, node), own in zip(self.nodes.items(), written, strict=True)
+            for (number, node), own in zip(self.nodes.items(), nodes_in(footer), strict=True)
         }
         self.schema = encoded_schema(
             replace(sources.first.style.root, children=[*self.nodes.values()])
