@@ -14,6 +14,7 @@ import pytest
 
 import argsortd
 from argsortd._files.base import budget
+from argsortd._files.order import sorting
 from support.daemon import ROOT
 from support.files import LEAST, contents, here, keyed, read, refused, result, sql, write  # noqa: F401
 
@@ -140,6 +141,32 @@ def test_one_row_for_each_value(memory, keep):
     argsortd.sort_files("in.parquet", "lake", "key", partition_by="version", **options)
     rows = right.drop_duplicates(["key", "version"], keep=keep).row
     assert read_folder("lake")["row"].to_pylist() == sorted(rows)
+
+
+@pytest.mark.parametrize("keep", ["first", "last"])
+@pytest.mark.parametrize("limit", [None, 9])
+@pytest.mark.parametrize("varied", [0, 30_000], ids=["throughout", "at first"])
+def test_values_that_repeat_nearby_are_dropped_as_they_are_read(monkeypatch, keep, limit, varied):
+    monkeypatch.setattr(sorting, "THINNED_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    keys = np.append(rng.integers(0, 200, 120_000 - varied), rng.permutation(varied))
+    table = keyed(120_000).set_column(0, "key", [keys])
+    table = table.append_column("version", [rng.integers(0, 2, len(table))])
+    options = {"distinct_on": "key", "keep": keep, "limit": limit, "memory": LEAST}
+    by = ["key", "version"]
+    summary = argsortd.sort_files(write(table, "in.parquet"), "out.parquet", by, **options)
+    right = table.to_pandas().sort_values(by, kind="stable").drop_duplicates("key", keep=keep)
+    assert read("out.parquet").equals(table.take(right.row[:limit].to_numpy()))
+    assert bool(summary.spilled_bytes) == bool(varied and not limit)
+
+
+def test_repeats_in_sorted_files_need_no_spill_however_many_are_kept(monkeypatch):
+    monkeypatch.setattr(sorting, "THINNED_ROWS", 1000)
+    write(table := keyed(300_000, "sorted"), "in.parquet", row_group_size=5000)
+    options = {"distinct_on": "key", "memory": LEAST}
+    summary = argsortd.sort_files("in.parquet", "out.parquet", "key", **options)
+    assert read("out.parquet").equals(table.take(np.unique(table["key"], return_index=True)[1]))
+    assert not summary.spilled_bytes
 
 
 def test_distinct_values_are_those_that_the_order_tells_apart():

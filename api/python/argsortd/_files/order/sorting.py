@@ -21,6 +21,7 @@ from .spill import Spill
 SMALL_TABLES = 2 * MIB  # neighbours are joined up to this size, as each one has a cost
 SMALLEST_BLOCK, LARGEST_BLOCK = 16 * KIB, 4 * MIB
 FENCE_COST = 96  # beside its key
+THINNED_ROWS = 2**20  # at a time
 UNKNOWN_RUNS = 32  # that a stream is taken to have, until it has half as many
 
 
@@ -51,14 +52,16 @@ class Sorting:
         self.rows = self.size = 0  # of all that was read
         self.runs: list[Run] = []
         self.block = SMALLEST_BLOCK  # the size of the last run's
-        self.feed = Feed(
-            coalesced(self.counted(tables), sorter.scale, min(SMALL_TABLES, budget.batch))
-        )
+        self.has_dropped = False  # any rows
+        tables = coalesced(self.counted(tables), sorter.scale, min(SMALL_TABLES, budget.batch))
+        may_drop = sorter.distinct or limit is not None
+        is_long = expected is None or expected > 2 * THINNED_ROWS
+        self.feed = Feed(self.thinned(Feed(tables)) if may_drop and is_long else tables)
         self.table: Any = self.next_run()
-        is_as_read = not self.drop_beyond_limit()
+        self.drop_beyond_limit()
         if self.feed.peek() is None:
             return
-        if progress and is_as_read and sorter.sources.starts:
+        if progress and not self.has_dropped and sorter.sources.starts:
             held = [pa.Table.from_batches([each]) for each in reversed(self.table.to_batches())]
             self.table = None
             self.feed = Feed(chain((held.pop() for _ in range(len(held))), self.feed.next()))
@@ -75,6 +78,20 @@ class Sorting:
             yield table
             del table
 
+    def thinned(self, feed: Feed) -> Tables:
+        """Drops the rows that their neighbours already rule out, for as long as most are. Rows that
+        seem to be in order are left, as they may need no spill."""
+        while feed.peek() is not None:
+            if self.sorter.weight(table := feed.peek()[:THINNED_ROWS]) > self.budget.writing:
+                break
+            kept = self.sorter.select(table, self.limit)
+            if 2 * len(kept) > len(table) or (kept[1:] > kept[:-1]).all():
+                break
+            table, self.has_dropped = self.sorter.take(feed.pop(len(table)), kept), True
+            yield table
+        table = None
+        yield from feed.next()
+
     def next_run(self, *taken: Any) -> Any:
         room = self.budget.run - sum(map(self.sorter.weight, taken))
         while (table := self.feed.peek()) is not None:
@@ -87,18 +104,16 @@ class Sorting:
                 break
         return pa.concat_tables(taken) if taken else self.sorter.sources.schema.empty_table()
 
-    def drop_beyond_limit(self) -> bool:
+    def drop_beyond_limit(self) -> None:
         """While the rows within it take half a run, they stand for all that have been read."""
-        has_dropped = False
         while self.limit is not None and self.limit < len(self.table) and self.feed.peek():
             positions = self.sorter.select(self.table, self.limit)
             if 2 * self.sorter.scale.row_sizes(self.table)[positions].sum() > self.budget.run:
                 break
-            self.table = self.sorter.take(self.table, positions)
+            self.table, self.has_dropped = self.sorter.take(self.table, positions), True
             if self.sorter.weight(self.table) > self.budget.run * 7 // 8:
-                return True
-            self.table, has_dropped = self.next_run(self.table), True
-        return has_dropped
+                break
+            self.table = self.next_run(self.table)
 
     def block_size(self, table: Any) -> int:
         """A block of every run should be a small part of a merge, unless that makes too many
