@@ -89,7 +89,7 @@ class Sorting:
                 break
             table, self.has_dropped = self.sorter.take(feed.pop(len(table)), kept), True
             yield table
-        table = None
+        table = None  # or its batch would be held to the end
         yield from feed.next()
 
     def next_run(self, *taken: Any) -> Any:
