@@ -20,7 +20,7 @@ import numpy as np
 import pytest
 
 from support.certificates import make_certificate
-from support.daemon import BUILD, RAW, ROOT, Daemon, free_port, read_reply, wait_until
+from support.daemon import BUILD, RAW, ROOT, Daemon, read_reply, reserved_port, wait_until
 
 KIB, MIB = 2**10, 2**20
 PROBE = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -38,7 +38,7 @@ class Served(Daemon):
     """On TCP or the Unix socket at `path`, with or without TLS. Metrics come from a second port."""
 
     def __init__(self, *flags, path=None, certificate=None, **options):
-        self.path, self.admin_port = path, free_port()
+        self.path, self.admin_port = path, reserved_port()
         self.trust = certificate and ssl.create_default_context(cafile=certificate)
         flags += ("--admin-listen", f"127.0.0.1:{self.admin_port}")
         flags += ("--listen", f"unix:{path}") if path else ()
@@ -341,7 +341,7 @@ def test_a_connection_takes_what_the_manual_says(certificate, tls):
 @contextmanager
 def piped(*flags, full=False, blocking=True):
     """A daemon whose stdout and stderr are one small pipe. Yields it, its port and the pipe."""
-    port, (source, sink) = free_port(), os.pipe()
+    port, (source, sink) = reserved_port(), os.pipe()
     size = fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 4096)
     os.write(sink, b"\n" * size * full)
     os.set_blocking(sink, blocking)

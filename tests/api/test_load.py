@@ -20,7 +20,7 @@ from load import parse_options
 from loading import steps as stepping
 from loading.jobs import make_jobs
 from loading.progress import Progress
-from support.daemon import ROOT, Daemon, free_port, wait_until
+from support.daemon import ROOT, Daemon, reserved_port, wait_until
 from support.standin import relay, standin
 
 pytestmark = pytest.mark.client
@@ -199,4 +199,4 @@ def test_a_wrong_answer_fails_the_run(load):
 
 
 def test_so_does_no_answer(load):
-    assert load(f"127.0.0.1:{free_port()}", "--connections 1 2")[0] == 2
+    assert load(f"127.0.0.1:{reserved_port()}", "--connections 1 2")[0] == 2

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from support.certificates import make_certificate
-from support.daemon import ROOT, Daemon, free_port, wait_until
+from support.daemon import ROOT, Daemon, reserved_port, wait_until
 
 FOLDER = ROOT / "deploy" / "monitoring"
 GROUPS = yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"]
@@ -35,7 +35,7 @@ ADDED_BY_PROMETHEUS = {"job", "instance"}
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     """The values of each label of each metric, from a daemon that has every feature on."""
-    folder, admin = tmp_path_factory.mktemp("monitoring"), f"127.0.0.1:{free_port()}"
+    folder, admin = tmp_path_factory.mktemp("monitoring"), f"127.0.0.1:{reserved_port()}"
     token, pem = folder / "token", folder / "both.pem"
     token.write_text("secret")
     pem.write_text("".join(make_certificate()))

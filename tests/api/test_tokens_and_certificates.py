@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.certificates import make_certificate
-from support.daemon import Daemon, free_port, read_reply, wait_until
+from support.daemon import Daemon, read_reply, reserved_port, wait_until
 from support.region import Region, share_socket
 
 DAY = 86400
@@ -25,7 +25,7 @@ class Guarded(Daemon):
     """Its secrets are in `folder`. Its metrics are public, on a second port."""
 
     def __init__(self, folder, tokens="old", tls=None):
-        self.folder, self.admin_port = folder, free_port()
+        self.folder, self.admin_port = folder, reserved_port()
         flags = ["--admin-listen", f"127.0.0.1:{self.admin_port}", "--public-metrics"]
         flags += ["--token-file", folder / "tokens"]
         flags += ["--tls-key", folder / "key", "--tls-cert", folder / "chain"] if tls else []

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import argsortd
-from support.daemon import ROOT, Daemon, free_port, wait_until
+from support.daemon import ROOT, Daemon, reserved_port, wait_until
 from support.faults import Faults
 from support.standin import relay, standin
 
@@ -112,5 +112,5 @@ def test_the_ranking_example(monkeypatch):
             "items": np.argsort(-scores, kind="stable")[:, :3].tolist(),
             "scores": (-np.sort(-scores))[:, :3].tolist(),
         }
-    monkeypatch.setenv("ARGSORTD_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("ARGSORTD_URL", f"http://127.0.0.1:{reserved_port()}")
     assert asyncio.run(ask(users=users)).status_code == 503

@@ -19,7 +19,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import argsortd
-from support.daemon import ROOT, Daemon, free_port
+from support.daemon import ROOT, Daemon, reserved_port
 from support.orders import stable_order, tricky_keys
 from support.standin import standin
 
@@ -183,7 +183,7 @@ def test_busy_replies_and_dropped_connections_are_retried():
     with standin(lambda _: next(replies)) as url:
         assert argsortd.Client(url).argsort([1]) == [0]
     with pytest.raises(argsortd.Unavailable, match="refused"):
-        argsortd.Client(f"127.0.0.1:{free_port()}", timeout=0.3).argsort([1])
+        argsortd.Client(f"127.0.0.1:{reserved_port()}", timeout=0.3).argsort([1])
 
 
 @pytest.mark.parametrize(

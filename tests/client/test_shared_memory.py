@@ -27,7 +27,7 @@ import argsortd
 from argsortd._common import copying, tuning
 from argsortd._daemon.destination import destination_for
 from argsortd._daemon.shm.pool import pool
-from support.daemon import ROOT, Daemon, free_port, wait_until
+from support.daemon import ROOT, Daemon, reserved_port, wait_until
 from support.faults import Faults
 from support.orders import is_stable_order
 from support.standin import relay, standin
@@ -200,7 +200,7 @@ def test_an_array_from_empty_is_named_where_it_lies(own):
 
 
 def test_empty_is_otherwise_ordinary(client):
-    absent = argsortd.Client(f"127.0.0.1:{free_port()}")
+    absent = argsortd.Client(f"127.0.0.1:{reserved_port()}")
     for array, shape, dtype in (
         (absent.empty(MIB), (MIB,), float),
         (client.empty((0, 3), "i2"), (0, 3), "i2"),
@@ -424,7 +424,7 @@ def test_a_restarted_daemon(proxied):
     def forward(request):
         return relay(daemon, request)
 
-    port, keys, held = free_port(), None, []
+    port, keys, held = reserved_port(), None, []
     with standin(forward, forward) as url:
         client = argsortd.Client(url if proxied else f"127.0.0.1:{port}")
         for seed in range(2):

@@ -13,7 +13,7 @@ from soak import TOKEN, Rotation, authorized
 from verdict import conclude
 
 import argsortd
-from support.daemon import ROOT, Daemon, free_port, wait_until
+from support.daemon import ROOT, Daemon, reserved_port, wait_until
 
 
 def keep_sorting(client, stop, seed):
@@ -35,7 +35,7 @@ def await_jobs(daemons, count=1000):
 
 
 def main():
-    address, stop = f"127.0.0.1:{free_port()}", threading.Event()
+    address, stop = f"127.0.0.1:{reserved_port()}", threading.Event()
     with ExitStack() as stack:
         rotation = Rotation(stack.enter_context(tempfile.TemporaryDirectory()))
 

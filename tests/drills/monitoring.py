@@ -14,7 +14,7 @@ import yaml
 from verdict import conclude
 
 from support.certificates import make_certificate
-from support.daemon import ROOT, free_port, wait_until
+from support.daemon import ROOT, reserved_port, wait_until
 from support.faults import Faults
 
 FOLDER = ROOT / "deploy" / "monitoring"
@@ -45,7 +45,7 @@ def prometheus(folder, target):
     config["rule_files"] = [str(FOLDER / name) for name in config["rule_files"]]
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [target]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{reserved_port()}"
 
     def ask(route, **options):
         url = f"http://{address}/api/v1/{route}?{urlencode(options)}"
@@ -86,7 +86,7 @@ def raised(ask):
 
 
 def watch_a_daemon(folder):
-    token, pem, admin = folder / "token", folder / "both.pem", f"127.0.0.1:{free_port()}"
+    token, pem, admin = folder / "token", folder / "both.pem", f"127.0.0.1:{reserved_port()}"
     token.write_text("secret")
     pem.write_text("".join(make_certificate()))
     flags = ("--token-file", token, "--tls-cert", pem, "--tls-key", pem, "--admin-listen", admin)

@@ -4,7 +4,6 @@ import os
 import platform
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import venv
@@ -16,7 +15,7 @@ import pytest
 import tomllib
 
 import argsortd
-from support.daemon import BUILD, ROOT
+from support.daemon import BUILD, ROOT, reserved_port
 from support.files import keyed, read, write
 
 EMBED = ROOT / "docs/examples/embed.c"
@@ -69,12 +68,10 @@ class Venv:
         return self.pip("install", "--no-compile", f"numpy=={np.__version__}", *wanted, **options)
 
     def run(self, script, **options):
-        """The default daemon's address is made a port that is held, and refuses."""
-        with socket.socket() as held:
-            held.bind(("127.0.0.1", 0))
-            url = f"http://127.0.0.1:{held.getsockname()[1]}"
-            start = f"import argsortd._default, numpy; argsortd._default.DAEMON_URL = {url!r}\n"
-            return run(self.python, "-I", "-c", start + script, cwd=self.folder, **options)
+        """The default daemon's address is made a port that refuses."""
+        url = f"http://127.0.0.1:{reserved_port()}"
+        start = f"import argsortd._default, numpy; argsortd._default.DAEMON_URL = {url!r}\n"
+        return run(self.python, "-I", "-c", start + script, cwd=self.folder, **options)
 
 
 @pytest.fixture

@@ -36,9 +36,15 @@ def wait_until(condition, seconds=60):
     return result
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def reserved_port():
+    """It refuses connections until a server is told to listen there. It stays bound for as long as
+    this process lives, so the kernel gives it to no socket that asks for any port."""
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+    held.bind(("127.0.0.1", 0))
+    port = held.getsockname()[1]
+    held.detach()
+    return port
 
 
 def npy_bytes(array):
