@@ -111,7 +111,7 @@ $(BUILD)/libintel.so: tests/compilers/intel.c $(BUILD)/flags | have-packages
 		-shared -fPIC -o $@ $<
 
 $(BUILD)/argsortd $(BUILD)/argsortd-starved $(BUILD)/unit-tests: \
-	$(if $(findstring address,$(SANITIZE)),$(BUILD)/tests/faults/keep_loaded.o)
+	$(if $(SANITIZE),$(BUILD)/tests/faults/keep_loaded.o)
 
 $(BUILD)/libharness.so: $(call objects,tests/bench/harness.c tests/compilers/statistics.c) $(CORE)
 	$(LINK) -shared

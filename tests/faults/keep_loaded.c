@@ -1,5 +1,5 @@
-// For AddressSanitizer's builds. On AMD processors Mesa's drivers keep a map of the caches in a
-// global, which looks like a leak once they are unloaded. So nothing is.
+// The sanitizers' builds unload nothing. On AMD processors Mesa's drivers keep a map of the caches
+// in a global, which would look like a leak. And a library that TSan ignores must stay loaded.
 #include <dlfcn.h>
 
 __attribute__((visibility("default"))) int dlclose(void *handle)
