@@ -1,6 +1,7 @@
 // The library as its callers see it, through argsortd.h alone.
-#include "api/library/argsortd.h"
 #include "api/library/handle.h"
+#include "tests/unit/arrow_sample.h"
+#include "tests/unit/caller.h"
 #include "tests/unit/suites.h"
 
 #include <math.h>
@@ -11,108 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OPTIONS(...) ((const char *[]){__VA_ARGS__, NULL})
-
-#define ASSERT_ARE(found, count, type, ...)                                                        \
-    do {                                                                                           \
-        const type right[] = {__VA_ARGS__};                                                        \
-        ck_assert_uint_eq(count, sizeof right / sizeof *right);                                    \
-        ck_assert_mem_eq(found, right, sizeof right);                                              \
-    } while (0)
-
-#define ASSERT_VALUES(type, ...) ASSERT_ARE(result->values, result->count, type, __VA_ARGS__)
-#define ASSERT_DONE(call) ck_assert_msg(call, "%s", argsortd_last_error()->message)
-
-#define ASSERT_FAILS(call, wanted_code, words)                                                     \
-    do {                                                                                           \
-        ck_assert(!(call));                                                                        \
-        ck_assert_str_eq(argsortd_last_error()->code, wanted_code);                                \
-        ck_assert_msg(strstr(argsortd_last_error()->message, words), "%s",                         \
-                      argsortd_last_error()->message);                                             \
-    } while (0)
-
-enum { LARGE = 200000, MIB = 1 << 20 }; // enough keys to start threads and a device
-
-static struct argsortd *context;
-static struct argsortd_result *result; // the latest
-static uint32_t large_keys[LARGE];
-
-static void forget_result(void)
-{
-    argsortd_result_free(result);
-    result = NULL;
-}
-
-static void close_context(void)
-{
-    argsortd_close(context);
-    context = NULL;
-}
-
-static void open_with(struct argsortd_config config)
-{
-    close_context();
-    config.size = sizeof config;
-    config.threads = 3;
-    ASSERT_DONE(context = argsortd_open(&config));
-}
-
-static void set_up(void)
-{
-    for (uint32_t i = 0; i < LARGE; i++)
-        large_keys[i] = i * 2654435761U >> 16;
-    open_with((struct argsortd_config){0});
-}
-
-static void tear_down(void)
-{
-    forget_result();
-    close_context();
-}
-
 static struct argsortd_info info_now(void)
 {
     struct argsortd_info info = {.size = sizeof info};
     ASSERT_DONE(argsortd_info(context, &info));
     return info;
-}
-
-static struct argsortd_call call_of(const char *operation, const char *const *options)
-{
-    return (struct argsortd_call){sizeof(struct argsortd_call), operation, .options = options};
-}
-
-static struct argsortd_array rows_of(const char *dtype, const void *keys, size_t rows,
-                                     size_t length)
-{
-    return (struct argsortd_array){sizeof(struct argsortd_array), dtype, keys, rows,
-                                   .length = length};
-}
-
-static bool call_array(struct argsortd_call call, struct argsortd_array array)
-{
-    forget_result();
-    return argsortd_run_array(context, &call, &array, &result);
-}
-
-static bool run_array(const char *operation, const char *const *options,
-                      struct argsortd_array array)
-{
-    return call_array(call_of(operation, options), array);
-}
-
-static bool run_table(const char *operation, const char *const *options,
-                      const struct argsortd_chunked *parts, size_t count)
-{
-    struct argsortd_call call = call_of(operation, options);
-    forget_result();
-    return argsortd_run_table(context, &call, parts, count, &result);
-}
-
-static bool take(const struct argsortd_chunked *part, const uint32_t *positions, size_t count)
-{
-    forget_result();
-    return argsortd_take(context, NULL, part, 1, positions, count, &result);
 }
 
 static bool is_stable_order(const uint32_t *keys, const uint32_t *order, size_t count)
@@ -135,122 +39,6 @@ static bool sorts(const uint32_t *keys, size_t count, const char *option, const 
                  (!engine || strcmp(own->engine, engine) == 0);
     argsortd_result_free(own);
     return right;
-}
-
-static void keep_schema(struct ArrowSchema *schema)
-{
-    ck_abort_msg("the caller's schema %s was released", schema->format);
-}
-
-static void keep_array(struct ArrowArray *array)
-{
-    ck_abort_msg("the caller's array at %p was released", (void *)array);
-}
-
-// city: b a null b a c, price: 30 10 20 10 10 50, tags: [2, 1] [] null [5] [9, 7, 8] [4]
-struct sample {
-    struct ArrowSchema city, price, tag, tags, schema, *fields[3], *tag_link;
-    struct ArrowArray cities, prices, items, lists, batch, *columns[3], *items_link;
-    struct argsortd_chunked part;
-};
-
-static struct argsortd_chunked part_of(const struct ArrowSchema *schema, struct ArrowArray *chunks,
-                                       size_t count)
-{
-    return (struct argsortd_chunked){sizeof(struct argsortd_chunked), schema, chunks,
-                                     .chunk_count = count};
-}
-
-static struct ArrowArray array_of(int64_t length, int64_t buffer_count, const void **buffers)
-{
-    return (struct ArrowArray){length, buffers[0] ? -1 : 0, .n_buffers = buffer_count,
-                               .buffers = buffers, .release = keep_array};
-}
-
-static struct ArrowArray slice(struct ArrowArray array, int64_t offset, int64_t length)
-{
-    array.offset += offset;
-    array.length = length;
-    return array;
-}
-
-static const uint8_t third_is_null[] = {0x3B};
-
-static void sample_open(struct sample *s)
-{
-    static const int32_t ends[] = {0, 1, 2, 2, 3, 4, 5}, prices[] = {30, 10, 20, 10, 10, 50},
-                         list_ends[] = {0, 2, 2, 3, 4, 7, 8}, items[] = {2, 1, 99, 5, 9, 7, 8, 4};
-    static const void *buffers[][3] = {{third_is_null, ends, "babac"},
-                                       {NULL, prices},
-                                       {NULL, items},
-                                       {third_is_null, list_ends},
-                                       {NULL}};
-    *s = (struct sample){
-        .city = {"u", "city", .release = keep_schema},
-        .price = {"i", "price", .release = keep_schema},
-        .tag = {"i", "item", .release = keep_schema},
-        .tags = {"+l", "tags", .n_children = 1, &s->tag_link, .release = keep_schema},
-        .schema = {"+s", "", .n_children = 3, s->fields, .release = keep_schema},
-        .fields = {&s->city, &s->price, &s->tags},
-        .tag_link = &s->tag,
-        .cities = array_of(6, 3, buffers[0]),
-        .prices = array_of(6, 2, buffers[1]),
-        .items = array_of(8, 2, buffers[2]),
-        .lists = array_of(6, 2, buffers[3]),
-        .batch = array_of(6, 1, buffers[4]),
-        .columns = {&s->cities, &s->prices, &s->lists},
-        .items_link = &s->items,
-        .part = part_of(&s->schema, &s->batch, 1),
-    };
-    s->lists.n_children = 1;
-    s->lists.children = &s->items_link;
-    s->batch.n_children = 3;
-    s->batch.children = s->columns;
-}
-
-static void print_cell(FILE *out, const struct ArrowSchema *schema, const struct ArrowArray *array,
-                       int64_t index)
-{
-    const uint8_t *validity = array->buffers[0];
-    const int32_t *numbers = array->n_buffers > 1 ? array->buffers[1] : NULL;
-    int64_t at = array->offset + index;
-    if (validity && !(validity[at / 8] >> at % 8 & 1)) {
-        fputs("-", out);
-    } else if (!numbers) {
-        for (int64_t i = 0; i < array->n_children; i++) {
-            fputs(i ? ":" : "", out);
-            print_cell(out, schema->children[i], array->children[i], at);
-        }
-    } else if (schema->format[0] == 'i') {
-        fprintf(out, "%d", numbers[at]);
-    } else if (schema->format[0] == 'u') {
-        fprintf(out, "%.*s", numbers[at + 1] - numbers[at],
-                (const char *)array->buffers[2] + numbers[at]);
-    } else {
-        for (int32_t i = numbers[at]; i < numbers[at + 1]; i++)
-            print_cell(out, schema->children[0], array->children[0], i);
-    }
-}
-
-// Rows as "b:30:21 ", with "-" for null. It lasts until the next call.
-static const char *text_of_rows(const struct ArrowSchema *schema, const struct ArrowArray *array)
-{
-    static char text[256];
-    text[0] = '\0';
-    FILE *out = fmemopen(text, sizeof text, "w");
-    for (int64_t i = 0; i < array->length; i++) {
-        fputs(i ? " " : "", out);
-        print_cell(out, schema, array, i);
-    }
-    fclose(out);
-    return text;
-}
-
-static const char *text_of_part(size_t number)
-{
-    ck_assert_uint_lt(number, result->part_count);
-    ck_assert_uint_eq(result->parts[number].chunk_count, 1);
-    return text_of_rows(result->parts[number].schema, result->parts[number].chunks);
 }
 
 static const float floats[] = {3, 1, 3, 2, 8, 6, 7, 6};
@@ -384,174 +172,6 @@ START_TEST(each_list_of_a_sole_key_is_a_row)
 }
 END_TEST
 
-START_TEST(the_matches_of_a_search_are_taken_with_null_rows)
-{
-    struct sample s;
-    sample_open(&s);
-    ASSERT_DONE(run_table("search", OPTIONS("by=price", "among=3", "find=forward"), &s.part, 1));
-    ASSERT_VALUES(uint32_t, 1, 1, ARGSORTD_NO_ROW);
-    ASSERT_ARE(result->nulls, result->count, bool, false, false, true);
-    uint32_t positions[3];
-    memcpy(positions, result->values, sizeof positions);
-    ASSERT_DONE(take(&s.part, positions, 3));
-    ck_assert_str_eq(text_of_part(0), "a:10: a:10: -:-:-");
-    ck_assert_int_eq(result->parts->chunks->null_count, 0);
-    ASSERT_FAILS(take(&s.part, (uint32_t[]){ARGSORTD_NO_ROW, 6}, 2), "invalid_data",
-                 "6 is outside");
-    s.batch = slice(s.batch, 0, 0);
-    ASSERT_DONE(take(&s.part, positions + 2, 1));
-    ck_assert_str_eq(text_of_part(0), "-:-:-");
-}
-END_TEST
-
-START_TEST(rows_are_taken_from_a_slice)
-{
-    struct sample s;
-    sample_open(&s);
-    s.batch = slice(s.batch, 1, 4);
-    ASSERT_DONE(take(&s.part, (uint32_t[]){3, 1, 3, 0}, 4));
-    ck_assert_str_eq(text_of_part(0), "a:10:978 -:20:- a:10:978 a:10:");
-    ck_assert_int_eq(result->parts->chunks->children[0]->null_count, 1);
-    ASSERT_DONE(take(&s.part, NULL, 0));
-    ck_assert_str_eq(text_of_part(0), "");
-    ASSERT_FAILS(take(&s.part, (uint32_t[]){0, 4}, 2), "invalid_data", "position 4 is outside");
-    ASSERT_FAILS(take(&s.part, NULL, 2), "invalid_data", "positions");
-}
-END_TEST
-
-START_TEST(a_column_too_large_for_the_cache_is_taken)
-{
-    enum { ROWS = 2 * MIB };
-    uint32_t *values = malloc(sizeof *values * 2 * ROWS), *positions = values + ROWS;
-    for (uint32_t i = 0; i < ROWS; i++) {
-        values[i] = ~i;
-        positions[i] = i * 2654435761U % ROWS;
-    }
-    struct ArrowArray whole = array_of(ROWS, 2, (const void *[]){NULL, values}),
-                      chunks[] = {slice(whole, 0, 7), slice(whole, 7, ROWS - 7)};
-    struct ArrowSchema schema = {"I", .release = keep_schema};
-    struct argsortd_chunked part = part_of(&schema, chunks, 2);
-    ASSERT_DONE(take(&part, positions, ROWS / 2));
-    const uint32_t *taken = result->parts->chunks->buffers[1];
-    size_t wrong = 0;
-    for (size_t i = 0; i < ROWS / 2; i++)
-        wrong += taken[i] != ~positions[i];
-    free(values);
-    ck_assert_uint_eq(wrong, 0);
-}
-END_TEST
-
-static bool run_and_take(const char *operation, const char *const *options,
-                         const struct argsortd_chunked *keys, const struct argsortd_chunked *part)
-{
-    struct argsortd_call call = call_of(operation, options);
-    forget_result();
-    return argsortd_run_and_take(context, &call, keys, keys != NULL, part, 1, &result);
-}
-
-START_TEST(rows_are_taken_by_an_order_or_by_distinct_keys)
-{
-    struct sample s;
-    sample_open(&s);
-    struct argsortd_chunked prices = part_of(&s.price, &s.prices, 1),
-                            cities = part_of(&s.city, &s.cities, 1),
-                            tags = part_of(&s.tags, &s.lists, 1);
-    ASSERT_DONE(run_and_take("argsort", OPTIONS("limit=4"), &prices, &cities));
-    ck_assert_str_eq(text_of_part(0), "a b a -");
-    ASSERT_VALUES(uint32_t, 1, 3, 4, 2);
-    ASSERT_DONE(run_and_take("unique", OPTIONS("by=city", "keep=last"), NULL, &s.part));
-    ck_assert_str_eq(text_of_part(0), "a:10:978 b:10:5 c:50:4 -:20:-");
-    ASSERT_VALUES(uint32_t, 2, 2, 1, 1);
-    ASSERT_FAILS(run_and_take("rank", NULL, &prices, &cities), "invalid_option", "picks no rows");
-    ASSERT_FAILS(run_and_take("argsort", NULL, &tags, &cities), "invalid_data", "lists");
-    s.prices.length--;
-    ASSERT_FAILS(run_and_take("argsort", NULL, &prices, &cities), "invalid_data", "keys have 5");
-}
-END_TEST
-
-// The sample's prices, a row at a time. It counts what it has given and is yet to be released.
-static struct {
-    struct sample sample;
-    int64_t next, fails_at, live;
-} source;
-
-static void release_counted_schema(struct ArrowSchema *schema)
-{
-    source.live--;
-    schema->release = NULL;
-}
-
-static void release_counted_array(struct ArrowArray *array)
-{
-    source.live--;
-    array->release = NULL;
-}
-
-static void release_counted_stream(struct ArrowArrayStream *stream)
-{
-    source.live--;
-    stream->release = NULL;
-}
-
-static int give_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)
-{
-    (void)stream;
-    *schema = (struct ArrowSchema){"i", "price", .release = release_counted_schema};
-    source.live++;
-    return 0;
-}
-
-static int give_chunk(struct ArrowArrayStream *stream, struct ArrowArray *chunk)
-{
-    (void)stream;
-    if (source.next == source.fails_at)
-        return 5;
-    *chunk = slice(source.sample.prices, source.next, 1);
-    chunk->release = source.next++ < source.sample.prices.length ? release_counted_array : NULL;
-    source.live += chunk->release != NULL;
-    return 0;
-}
-
-static const char *give_cause(struct ArrowArrayStream *stream)
-{
-    (void)stream;
-    return "the disk fell off";
-}
-
-START_TEST(a_stream_becomes_its_rows_and_nothing_of_it_is_kept)
-{
-    struct ArrowArrayStream stream = {give_schema, give_chunk, give_cause,
-                                      .release = release_counted_stream};
-    struct argsortd_chunked part = {sizeof part, .stream = &stream};
-    sample_open(&source.sample);
-    source.next = 0;
-    source.fails_at = _i == 1 ? 3 : -1;
-    source.live = 1;
-    if (_i == 1) {
-        ASSERT_FAILS(run_table("sort", NULL, &part, 1), "invalid_data", "the disk fell off");
-    } else if (_i == 2) {
-        ASSERT_FAILS(run_table("sort", OPTIONS("by=age"), &part, 1), "unknown_column", "age");
-    } else {
-        struct ArrowSchema schema;
-        struct ArrowArray chunk, end;
-        ASSERT_DONE(run_table("sort", NULL, &part, 1));
-        forget_result();
-        ck_assert(!stream.get_schema(&stream, &schema) && !stream.get_next(&stream, &chunk) &&
-                  !stream.get_next(&stream, &end) && !end.release);
-        ck_assert_str_eq(text_of_rows(&schema, &chunk), "10 10 10 20 30 50");
-        schema.release(&schema);
-        chunk.release(&chunk);
-    }
-    ck_assert_int_eq(source.live, 1);
-    stream.release(&stream);
-    ck_assert_int_eq(source.live, 0);
-    ASSERT_FAILS(run_table("sort", NULL, &part, 1), "invalid_data", "released");
-    part = source.sample.part;
-    part.shares_strings = true;
-    ASSERT_FAILS(run_table("sort", NULL, &part, 1), "invalid_data", "no stream");
-}
-END_TEST
-
 // The keys are the only array that the device need not be sent again.
 static void check_residence(void)
 {
@@ -566,102 +186,6 @@ static void check_residence(void)
     ck_assert_str_eq(text_of_part(0), "a:10: b:10:5 a:10:978 -:20:- b:30:21 c:50:4");
     ck_assert_uint_eq(scheduler->arrays_resident - before, 3);
 }
-
-START_TEST(a_type_that_cannot_be_taken_is_named)
-{
-    struct sample s;
-    sample_open(&s);
-    ck_assert(argsortd_can_take(&s.schema));
-    s.tag.format = "+us:0";
-    ck_assert(!argsortd_can_take(&s.schema));
-    ASSERT_FAILS(take(&s.part, NULL, 0), "unsupported_format", "union");
-    ASSERT_FAILS(run_table("sort", OPTIONS("by=city"), &s.part, 1), "unsupported_format", "union");
-    ASSERT_DONE(run_table("argsort", OPTIONS("by=city"), &s.part, 1));
-}
-END_TEST
-
-START_TEST(what_is_moved_out_outlives_its_result_and_the_context)
-{
-    struct sample s;
-    sample_open(&s);
-    ASSERT_DONE(run_table("sort", OPTIONS("by=price"), &s.part, 1));
-    struct ArrowArray batch = *result->parts->chunks, lists = *batch.children[2];
-    result->parts->chunks->release = NULL;
-    ASSERT_DONE(run_table("sort", OPTIONS("by=city"), &s.part, 1));
-    close_context();
-    ASSERT_VALUES(uint32_t, 1, 4, 0, 3, 5, 2);
-    ck_assert_str_eq(text_of_part(0), "a:10: a:10:978 b:30:21 b:10:5 c:50:4 -:20:-");
-    forget_result();
-
-    ck_assert_str_eq(text_of_rows(&s.schema, &batch),
-                     "a:10: b:10:5 a:10:978 -:20:- b:30:21 c:50:4");
-    batch.children[2]->release = NULL;
-    batch.release(&batch);
-    ck_assert(!batch.release);
-    ck_assert_str_eq(text_of_rows(&s.tags, &lists), " 5 978 - 21 4");
-    lists.release(&lists);
-}
-END_TEST
-
-START_TEST(quantiles_of_times_and_decimals_are_exported_in_their_types)
-{
-    static const char *const formats[] = {"tsn:Europe/Oslo", "d:20,2"};
-    const int64_t keys[] = {9, 0, 4, 0};
-    char *format = strdup(formats[_i]);
-    struct ArrowSchema given = {format, .release = keep_schema}, schema;
-    struct ArrowArray chunk = array_of(_i ? 2 : 4, 2, (const void *[]){NULL, keys}), array;
-    struct argsortd_chunked part = {sizeof part, &given, &chunk, 1, .name = "k"};
-    ASSERT_DONE(run_table("quantile",
-                          _i ? OPTIONS("q=0", "method=lower", "result=key") : OPTIONS("q=0.5"),
-                          &part, 1));
-    free(format);
-    ck_assert_str_eq(result->dtype, _i ? "int128" : "int64");
-    ASSERT_DONE(argsortd_result_export(result, &schema, &array));
-    tear_down();
-    ck_assert_int_eq(*(const int64_t *)array.buffers[1], _i ? 4 : 2);
-    array.release(&array);
-    ck_assert_str_eq(schema.format, formats[_i]);
-    schema.release(&schema);
-}
-END_TEST
-
-START_TEST(exported_values_are_not_copied_and_have_nulls)
-{
-    const int32_t keys[] = {7, 5, 9};
-    struct argsortd_array ragged = {sizeof ragged, "int32", keys, 3,
-                                    .offsets = (uint32_t[]){0, 2, 2, 3}};
-    struct ArrowSchema schema;
-    struct ArrowArray array;
-    ASSERT_DONE(run_array("quantile", OPTIONS("q=0", "method=lower", "result=key"), ragged));
-    ASSERT_ARE(result->nulls, result->count, bool, false, true, false);
-    ASSERT_DONE(argsortd_result_export(result, &schema, &array));
-    ck_assert_ptr_eq(array.buffers[1], result->values);
-    tear_down();
-    ck_assert_str_eq(text_of_rows(&schema, &array), "5 - 9");
-    ck_assert_int_eq(array.null_count, 1);
-    array.release(&array);
-    schema.release(&schema);
-    ck_assert(!array.release && !schema.release);
-}
-END_TEST
-
-START_TEST(a_missing_rank_is_exported_as_null_but_a_sorted_nan_is_not)
-{
-    struct argsortd_array keys = rows_of("float64", (double[]){2, NAN, 1}, 1, 3);
-    struct ArrowSchema schema;
-    struct ArrowArray array;
-    ASSERT_DONE(_i ? run_array("rank", OPTIONS("missing=keep"), keys)
-                   : run_array("sort", NULL, keys));
-    ASSERT_DONE(argsortd_result_export(result, &schema, &array));
-    ck_assert_str_eq(schema.format, "g");
-    ck_assert_int_eq(array.null_count, _i);
-    array.release(&array);
-    schema.release(&schema);
-
-    ASSERT_DONE(run_array("sort", NULL, rows_of("bfloat16", floats, 1, 2)));
-    ASSERT_FAILS(argsortd_result_export(result, &schema, &array), "unsupported_format", "export");
-}
-END_TEST
 
 START_TEST(values_go_to_an_output_that_is_large_enough)
 {
@@ -682,28 +206,6 @@ START_TEST(values_go_to_an_output_that_is_large_enough)
     ASSERT_FAILS(call_array(call, array), "invalid_data", "aligned");
     argsortd_result_free(plain);
     free(output);
-}
-END_TEST
-
-START_TEST(a_column_of_a_fixed_width_goes_to_its_output)
-{
-    struct sample s;
-    sample_open(&s);
-    int32_t output[3];
-    const uint32_t positions[] = {5, 0, 5};
-    struct argsortd_chunked part = part_of(&s.price, &s.prices, 1);
-    part.output = output;
-    ASSERT_DONE(take(&part, positions, 3));
-    ASSERT_ARE(output, 3, int32_t, 50, 30, 50);
-    ck_assert_ptr_eq(result->parts->chunks->buffers[1], output);
-    ASSERT_DONE(argsortd_take(context, NULL, &part, 1, positions + 1, 2, NULL));
-    ASSERT_ARE(output, 3, int32_t, 30, 50, 50);
-
-    part.output = (char *)output + 1;
-    ASSERT_FAILS(take(&part, positions, 1), "invalid_data", "aligned");
-    part = part_of(&s.city, &s.cities, 1);
-    part.output = output;
-    ASSERT_FAILS(take(&part, positions, 3), "invalid_data", "no fixed width");
 }
 END_TEST
 
@@ -1014,18 +516,7 @@ Suite *library_suite(void)
     tcase_add_test(tests, the_least_time_is_missing);
     tcase_add_loop_test(tests, every_operation_works_on_a_table_however_it_is_cut, 0, 3);
     tcase_add_test(tests, each_list_of_a_sole_key_is_a_row);
-    tcase_add_test(tests, rows_are_taken_from_a_slice);
-    tcase_add_test(tests, the_matches_of_a_search_are_taken_with_null_rows);
-    tcase_add_test(tests, a_column_too_large_for_the_cache_is_taken);
-    tcase_add_test(tests, rows_are_taken_by_an_order_or_by_distinct_keys);
-    tcase_add_loop_test(tests, a_stream_becomes_its_rows_and_nothing_of_it_is_kept, 0, 3);
-    tcase_add_test(tests, a_type_that_cannot_be_taken_is_named);
-    tcase_add_test(tests, what_is_moved_out_outlives_its_result_and_the_context);
-    tcase_add_loop_test(tests, quantiles_of_times_and_decimals_are_exported_in_their_types, 0, 2);
-    tcase_add_test(tests, exported_values_are_not_copied_and_have_nulls);
-    tcase_add_loop_test(tests, a_missing_rank_is_exported_as_null_but_a_sorted_nan_is_not, 0, 2);
     tcase_add_loop_test(tests, values_go_to_an_output_that_is_large_enough, 0, 8);
-    tcase_add_test(tests, a_column_of_a_fixed_width_goes_to_its_output);
     tcase_add_test(tests, an_older_struct_is_read_and_written_no_further_than_its_size);
     tcase_add_test(tests, a_newer_struct_will_do_unless_it_sets_what_is_new);
     tcase_add_test(tests, a_bad_call_on_an_array_is_explained);
@@ -1037,6 +528,7 @@ Suite *library_suite(void)
     tcase_add_test(tests, trimming_gives_back_all_but_what_results_hold);
     tcase_add_test(tests, a_cancelled_token_fails_every_call_that_names_it);
     tcase_add_test(tests, another_thread_cancels_and_each_keeps_its_own_error);
+    add_library_arrow_tests(tests);
     suite_add_tcase(suite, tests);
 
     tests = tcase_create("library");

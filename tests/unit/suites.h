@@ -18,4 +18,6 @@ void add_shortcut_tests(TCase *tests);
 void add_merge_tests(TCase *tests);
 void add_bare_key_tests(TCase *tests);
 
+void add_library_arrow_tests(TCase *tests);
+
 #endif
