@@ -24,6 +24,8 @@ enum {
     TUNE_CPU_BIN_TIES = 4,           // unless more than these are equal
     TUNE_CPU_TIED_LEAF = 192,        // from which it partitions a leaf
     TUNE_CPU_TIED_VALUES = 10,       // that has about so few values
+    TUNE_CPU_COUNTED = 1 << 13,      // words from which it counts each value instead,
+    TUNE_CPU_REPEATS = 10,           // if each has this many words for every lane of a vector
     TUNE_CPU_PARTITION_STEPS = 8,    // vectors that a partition reads from one end at a time
     TUNE_CPU_BUCKET = 256,           // what a split within the cache aims to leave for the network
     TUNE_CPU_CACHED = 1 << 18,       // the longest segment that one thread sorts alone,

@@ -14,6 +14,8 @@ enum spacing {
     WIDENING,   // which suits bins only over short stretches
     OUTLYING,   // so that most keys are in one bin of any split
     FEW_VALUES, // each of which is heavy
+    REPEATED,   // so that they are counted, if need be after some partitions
+    LONG_TAIL,  // so that a count begins, and meets too many values
     SPACINGS,
 };
 
@@ -30,6 +32,8 @@ static uint64_t gap_after(enum spacing spacing, size_t i, size_t count, uint64_t
         [WIDENING] = even >> (8 - 8 * i / count),
         [OUTLYING] = i == count - count / 10 ? mean * (count / 2) : 1 + random_below(2),
         [FEW_VALUES] = i % (count / 7) ? 0 : even,
+        [REPEATED] = random_below(200) ? 0 : even,
+        [LONG_TAIL] = i % 200 && i < count - count / 4 ? 0 : even,
     };
     return gaps[spacing];
 }

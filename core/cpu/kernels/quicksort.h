@@ -7,6 +7,7 @@
 #include "core/cpu/kernels/bins.h"
 #include "core/cpu/kernels/leaf.h"
 #include "core/cpu/kernels/partition.h"
+#include "core/cpu/kernels/repeats.h"
 
 // Out of line, so that its arrays are not in every frame of the recursion.
 static __attribute__((noinline)) void sort_bare_leaf(const struct key_code *code, word *words,
@@ -77,9 +78,37 @@ static inline bool has_few_values(const word *words, size_t count)
     return ties >= LOOK / TUNE_CPU_TIED_VALUES;
 }
 
+static void repeat(struct key_code code, uint64_t value, size_t count, void *sorted)
+{
+    word key;
+    decode(code, &(word){(word)value}, 1, &key);
+    for (size_t i = 0; i < count; i++)
+        ((word *)sorted)[i] = key;
+}
+
+// If the words have few values, writes the first `limit` keys. Out of line, as the leaf is.
+static __attribute__((noinline)) enum counting sort_by_counting(const struct key_code *code,
+                                                                const word *words, size_t count,
+                                                                size_t limit, word *sorted)
+{
+    struct repeats repeats;
+    word values[MAX_VALUES];
+    enum counting counting = count_repeats(&repeats, words, count);
+    if (counting != COUNTING_DONE)
+        return counting;
+    sort_bare_leaf(&(struct key_code){0}, repeats.values, repeats.value_count, repeats.value_count,
+                   values);
+    for (size_t at = 0, i = 0; at < limit; i++) {
+        size_t run = min_size(repeats.counts[find_slot(&repeats, values[i])], limit - at);
+        repeat(*code, values[i], run, sorted + at);
+        at += run;
+    }
+    return COUNTING_DONE;
+}
+
 // The words lie within `bounds`, which close in on any that are repeated.
 static void quicksort(const struct key_code *code, word *words, size_t count, struct range bounds,
-                      enum spread spread, size_t limit, word *sorted)
+                      enum spread spread, enum counting counting, size_t limit, word *sorted)
 {
     struct part part = {words, NULL, 0, count};
     limit = min_size(limit, count);
@@ -93,6 +122,10 @@ static void quicksort(const struct key_code *code, word *words, size_t count, st
         sort_bare_leaf(code, words, count, limit, sorted);
         return;
     }
+    if (counting == COUNTING_LATER && is_worth_counting(words, count))
+        counting = sort_by_counting(code, words, count, limit, sorted);
+    if (counting == COUNTING_DONE)
+        return;
     struct sample sample = take_sample(words, count);
     if (count <= BINNED && spread != SPREAD_TIED) {
         if (bounds.low == 0 || bounds.high == (word)-1) // and so perhaps far from any word
@@ -104,24 +137,17 @@ static void quicksort(const struct key_code *code, word *words, size_t count, st
     // A word that is much repeated would otherwise take all the others to its side.
     word pivot = sample.median - (sample.median == sample.greatest && sample.median > bounds.low);
     size_t lows = partition(words, count, pivot);
-    quicksort(code, words, lows, (struct range){bounds.low, pivot}, spread, limit, sorted);
+    quicksort(code, words, lows, (struct range){bounds.low, pivot}, spread, counting, limit,
+              sorted);
     if (limit > lows)
         quicksort(code, words + lows, count - lows, (struct range){pivot + 1, bounds.high}, spread,
-                  limit - lows, sorted + lows);
+                  counting, limit - lows, sorted + lows);
 }
 
 static void sort_words(struct key_code code, struct part part, size_t limit, void *sorted)
 {
-    quicksort(&code, part.words, part.count, (struct range){0, (word)-1}, SPREAD_UNEVEN, limit,
-              sorted);
-}
-
-static void repeat(struct key_code code, uint64_t value, size_t count, void *sorted)
-{
-    word key;
-    decode(code, &(word){(word)value}, 1, &key);
-    for (size_t i = 0; i < count; i++)
-        ((word *)sorted)[i] = key;
+    quicksort(&code, part.words, part.count, (struct range){0, (word)-1}, SPREAD_UNEVEN,
+              COUNTING_LATER, limit, sorted);
 }
 
 #endif
