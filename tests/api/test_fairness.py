@@ -47,6 +47,7 @@ def jammed(folder, heavy, *flags):
 
 
 @pytest.mark.parametrize("packing", PACKED)
+@pytest.mark.slow
 def test_jobs_queue_by_their_decoded_work_and_leave_the_queue_when_hung_up(tmp_path, packing):
     with jammed(tmp_path, PACKED[packing]) as daemon:
         with send(daemon, *PACKED[packing], "cpu"):
@@ -58,6 +59,7 @@ def test_jobs_queue_by_their_decoded_work_and_leave_the_queue_when_hung_up(tmp_p
         assert daemon.metric("queue_depth", queue="threads") == 0
 
 
+@pytest.mark.slow
 def test_the_queue_timeout_refuses_with_no_thread_free(tmp_path):
     with (
         jammed(tmp_path, PACKED["arrow"], "--queue-timeout", 3) as daemon,
@@ -67,6 +69,7 @@ def test_the_queue_timeout_refuses_with_no_thread_free(tmp_path):
         assert reply.status == 503 and "--queue-timeout" in reply.detail
 
 
+@pytest.mark.slow
 def test_admission_goes_by_decoded_work(tmp_path):
     with jammed(tmp_path, PACKED["arrow"], "--memory", "1200M") as daemon:
         held = daemon.metric("memory_used_bytes")
@@ -75,6 +78,7 @@ def test_admission_goes_by_decoded_work(tmp_path):
         assert daemon.metric("memory_used_bytes") <= held + MIB
 
 
+@pytest.mark.slow
 def test_a_job_stops_between_batches_when_its_caller_hangs_up(tmp_path):
     body = np.random.default_rng(0).bytes(64 * MIB)
     faults = Faults(tmp_path, "no-import")
@@ -88,6 +92,7 @@ def test_a_job_stops_between_batches_when_its_caller_hangs_up(tmp_path):
         wait_until(lambda: daemon.metric("memory_used_bytes") == 0)
 
 
+@pytest.mark.slow
 def test_a_caller_that_only_stops_sending_is_answered(tmp_path):
     keys = np.arange(MIB, 0, -1, dtype="<i4")
     faults = Faults(tmp_path)
