@@ -126,6 +126,8 @@ struct gpu_table_work {
     uint32_t ties;
     uint32_t grouped;
     uint32_t segments, segment_size;
+    uint32_t skipped; // the workgroups of a take's earlier slices
+    uint32_t spare;
 };
 
 #ifdef __STDC__
@@ -133,7 +135,7 @@ _Static_assert(sizeof(struct gpu_text) == 16 && sizeof(struct gpu_chunk) == 3 * 
                    sizeof(struct gpu_column) == 6 * 8 + 6 * 4 &&
                    sizeof(struct gpu_field) == 4 * 8 + 6 * 4 &&
                    sizeof(struct gpu_stats) == 4 * 8 + 2 * 4 &&
-                   sizeof(struct gpu_table_work) == 13 * 8 + 14 * 4,
+                   sizeof(struct gpu_table_work) == 13 * 8 + 16 * 4,
                "std430 lays these out as C does only while there is no padding");
 _Static_assert(sizeof(struct gpu_summary) == 16, "shaders read a gpu_summary as a uvec4");
 #endif

@@ -145,6 +145,7 @@ void take_strings(uint row)
 
 void do_work()
 {
+    group += work.skipped;
     uint index = group * THREADS + THREAD;
     column = Column(COLUMN).value;
     if (work.action >= GPU_TAKE_LENGTHS)

@@ -315,6 +315,15 @@ def test_the_device_takes_each_of_those_chunks():
     assert_array_equal(np.concatenate([each[width - 1 :: width] for each in texts]), positions + 97)
 
 
+@pytest.mark.parametrize("kind", [pa.binary(200), pa.binary()], ids=str)
+def test_the_device_takes_a_large_array_in_slices(kind):
+    rng = np.random.default_rng(0)
+    column = pa.chunked_array([[rng.bytes(200) for _ in range(99)]], kind)
+    positions = rng.integers(0, 99, 2**26 // 200 + 999)
+    before, found = ON_DEVICE.info()["arrays_taken"], ON_DEVICE.take(column, positions)
+    assert found.equals(column.take(positions)) and ON_DEVICE.info()["arrays_taken"] == before + 1
+
+
 def test_a_few_rows_are_taken_from_beyond_32_bit_offsets(mover):
     texts = pa.array([each * 2**20 for each in "abcdefg"])
     table = pa.table({"n": range(2100), "text": pa.chunked_array([texts] * 300)})

@@ -87,12 +87,13 @@ static bool plan_uploads(struct mover *mover, struct plan *plan)
 }
 
 static void dispatch(struct mover *mover, unsigned phase, struct gpu_table_work work,
-                     uint32_t action)
+                     uint32_t action, size_t bytes)
 {
     bool by_bytes = action == GPU_TAKE_BITS || action == GPU_TAKE_VALIDITY;
     work.action = action;
-    workspace_dispatch(&mover->workspace, phase, mover->workspace.heap->kernels->take,
-                       groups_for(mover, by_bytes ? divide_up(work.count, 8) : work.count), &work);
+    workspace_dispatch_in_slices(
+        &mover->workspace, phase, mover->workspace.heap->kernels->take,
+        groups_for(mover, by_bytes ? divide_up(work.count, 8) : work.count), work, bytes);
 }
 
 static void plan_first_pass(struct mover *mover, const struct plan *plan)
@@ -101,11 +102,12 @@ static void plan_first_pass(struct mover *mover, const struct plan *plan)
     struct gpu_table_work validity = plan->work;
     validity.results = location_address(plan->validity);
     if (move->validity)
-        dispatch(mover, PHASE_MARK, validity, GPU_TAKE_VALIDITY);
+        dispatch(mover, PHASE_MARK, validity, GPU_TAKE_VALIDITY, move->rows / 8);
     dispatch(mover, PHASE_MARK, plan->work,
              has_strings(move)                    ? GPU_TAKE_LENGTHS
              : move->column.layout == LAYOUT_BITS ? GPU_TAKE_BITS
-                                                  : GPU_TAKE_VALUES);
+                                                  : GPU_TAKE_VALUES,
+             move->values_size);
 }
 
 static void plan_downloads(struct mover *mover, const struct plan *plan)
@@ -136,7 +138,8 @@ static bool plan_piece_of(struct mover *mover)
         plan_first_pass(mover, &mover->plans[i]);
     for (size_t i = 0; i < mover->count; i++)
         if (has_strings(mover->plans[i].move))
-            dispatch(mover, PHASE_WALK, mover->plans[i].work, GPU_TAKE_STRINGS);
+            dispatch(mover, PHASE_WALK, mover->plans[i].work, GPU_TAKE_STRINGS,
+                     mover->plans[i].move->data_size);
     for (size_t i = 0; i < mover->count; i++)
         plan_downloads(mover, &mover->plans[i]);
     return true;
@@ -148,7 +151,8 @@ static bool flush(struct mover *mover)
     bool had_positions = mover->positions;
     size_t steps = 0;
     for (size_t i = 0; i < mover->count; i++)
-        steps += mover->plans[i].size.buffers + STEPS_AN_ARRAY;
+        steps += mover->plans[i].size.buffers + STEPS_AN_ARRAY +
+                 moves_traffic(mover->plans[i].move) / WORKSPACE_SLICE_BYTES;
     if (!mover->count || !workspace_begin(&mover->workspace, steps))
         return !mover->count;
     bool planned = plan_piece_of(mover), starved = mover->workspace.piece->starved |= !planned;

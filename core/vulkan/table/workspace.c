@@ -81,15 +81,37 @@ void workspace_download(struct workspace *workspace, void *to, struct location f
     piece_add_copy(workspace->piece, PHASE_DOWNLOAD, copy);
 }
 
+static int64_t cost_of_rows(unsigned phase, const struct gpu_table_work *work)
+{
+    return cost_of(work->count, phase >= PHASE_WALK ? TUNE_GPU_WALK_PS : TUNE_GPU_GATHER_PS);
+}
+
+static void add_dispatch(struct piece *piece, unsigned phase, const struct kernel *kernel,
+                         size_t groups, const struct gpu_table_work *work, int64_t cost)
+{
+    struct list *list = phase == PHASE_READ ? piece->lists : NULL;
+    piece->steps[piece->step_count++] = (struct step){
+        phase, cost, .dispatch = {kernel, (uint32_t)groups, list, .table_work = *work}};
+}
+
 void workspace_dispatch(struct workspace *workspace, unsigned phase, const struct kernel *kernel,
                         size_t groups, const struct gpu_table_work *work)
 {
-    struct piece *piece = workspace->piece;
-    size_t each = phase >= PHASE_WALK ? TUNE_GPU_WALK_PS : TUNE_GPU_GATHER_PS;
-    struct list *list = phase == PHASE_READ ? piece->lists : NULL;
-    piece->steps[piece->step_count++] =
-        (struct step){phase, cost_of(work->count, each),
-                      .dispatch = {kernel, (uint32_t)groups, list, .table_work = *work}};
+    add_dispatch(workspace->piece, phase, kernel, groups, work, cost_of_rows(phase, work));
+}
+
+void workspace_dispatch_in_slices(struct workspace *workspace, unsigned phase,
+                                  const struct kernel *kernel, size_t groups,
+                                  struct gpu_table_work work, size_t bytes)
+{
+    size_t slices = bytes / WORKSPACE_SLICE_BYTES + 1;
+    size_t cost =
+        max_size((size_t)cost_of_rows(phase, &work), (size_t)cost_of(bytes, TUNE_GPU_MOVE_BYTE_PS));
+    for (size_t each = divide_up(groups, slices), first = 0; first < groups; first += each) {
+        work.skipped = (uint32_t)first;
+        add_dispatch(workspace->piece, phase, kernel, min_size(each, groups - first), &work,
+                     (int64_t)(cost / slices));
+    }
 }
 
 void workspace_list_fields(struct workspace *workspace, struct gpu_field *fields, size_t count)

@@ -41,6 +41,14 @@ void workspace_upload(struct workspace *workspace, struct location to, const voi
 void workspace_download(struct workspace *workspace, void *to, struct location from, size_t size);
 void workspace_dispatch(struct workspace *workspace, unsigned phase, const struct kernel *kernel,
                         size_t groups, const struct gpu_table_work *work);
+
+enum { WORKSPACE_SLICE_BYTES = 1 << 26 };
+
+// For work that writes so many bytes, and whole would hold up a slow device until it seemed hung.
+// It takes a step more for every WORKSPACE_SLICE_BYTES.
+void workspace_dispatch_in_slices(struct workspace *workspace, unsigned phase,
+                                  const struct kernel *kernel, size_t groups,
+                                  struct gpu_table_work work, size_t bytes);
 // For the piece's one dispatch in PHASE_READ. They last until the piece is performed.
 void workspace_list_fields(struct workspace *workspace, struct gpu_field *fields, size_t count);
 
