@@ -70,12 +70,8 @@ static inline struct sample take_sample(const word *words, size_t count)
 static inline bool has_few_values(const word *words, size_t count)
 {
     enum { LOOK = 64 };
-    if (count < TUNE_CPU_TIED_LEAF)
-        return false;
-    word last = words[count - 1], ties = 0;
-    for (size_t i = 0; i < LOOK; i++)
-        ties += words[i] == last;
-    return ties >= LOOK / TUNE_CPU_TIED_VALUES;
+    return count >= TUNE_CPU_TIED_LEAF &&
+           ties_with_last(words, count, LOOK) >= LOOK / TUNE_CPU_TIED_VALUES;
 }
 
 static void repeat(struct key_code code, uint64_t value, size_t count, void *sorted)

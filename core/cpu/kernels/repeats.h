@@ -26,15 +26,22 @@ struct repeats {
     unsigned bits;       // of a slot's number
 };
 
+// Among the first `look` words.
+static inline size_t ties_with_last(const word *words, size_t count, size_t look)
+{
+    word last = words[count - 1], ties = 0;
+    for (size_t i = 0; i < look; i++)
+        ties += words[i] == last;
+    return ties;
+}
+
 // Guesses at the number of values from the last word's ties.
 static inline bool is_worth_counting(const word *words, size_t count)
 {
     if (count < TUNE_CPU_COUNTED)
         return false;
     size_t look = min_size(count / REPEATS, MAX_VALUES);
-    word last = words[count - 1], ties = 0;
-    for (size_t i = 0; i < look; i++)
-        ties += words[i] == last;
+    size_t ties = ties_with_last(words, count, look);
     return ties && look / ties >= MIN_VALUES;
 }
 
