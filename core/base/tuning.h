@@ -90,15 +90,14 @@ enum {
     TUNE_MIN_OVERSAMPLING = 12, // keys sampled for each bucket, which bounds a split's fan-out
     TUNE_ORDER_SAMPLE = 32,     // keys that tell whether a segment may be in order already
     TUNE_SCAN_ITEMS = 16,
-    TUNE_SPLIT_SPANS = 1024,     // that a split aims for,
-    TUNE_SPAN_TILES = 8,         // until each has this many tiles
-    TUNE_REMAINDER_GROUPS = 264, // that share the buckets which are hard to sort
-    TUNE_CENSUS_GROUPS = 1024,   // about the most, as each reads the counts of its segment's others
-    TUNE_KEYS_A_VALUE = 2,       // from which sorted keys are quicker to count than to move
-    TUNE_VALUE_GROUPS = 264,     // that count them, if each then has a span
-    TUNE_VALUE_SPAN = 1 << 15,   // of a multiple of this many keys
-    TUNE_TABLE_GROUPS = 1024,    // the most that measure or walk, as each reads or writes summaries
-    TUNE_SELECT_RATIO = 4,       // a segment this many times its limit is selected from
+    TUNE_SPLIT_SPANS = 1024,   // that a split aims for,
+    TUNE_SPAN_TILES = 8,       // until each has this many tiles
+    TUNE_LEFT_GROUPS = 264,    // that share the buckets which are hard to sort
+    TUNE_KEYS_A_VALUE = 2,     // from which sorted keys are quicker to count than to move
+    TUNE_VALUE_GROUPS = 264,   // that count them, if each then has a span
+    TUNE_VALUE_SPAN = 1 << 15, // of a multiple of this many keys
+    TUNE_TABLE_GROUPS = 1024,  // the most that measure or walk, as each reads or writes summaries
+    TUNE_SELECT_RATIO = 4,     // a segment this many times its limit is selected from
 
     // The Vulkan batcher.
     TUNE_BATCH_NS = 1000000, // estimated work in a batch, and so the wait of a small job

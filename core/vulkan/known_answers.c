@@ -7,18 +7,20 @@
 
 enum { STRIDE = 1000003, LIMIT = 5 }; // the stride is a prime beyond every length
 
-// One segment whose key of rank r lies at r * stride. Every byte varies, and each key has a twin.
+// One segment whose key of rank r lies at r * stride. Every byte varies.
 struct known_segment {
     unsigned key_size;
     size_t length, limit, stride;
     size_t clustered; // of its greatest keys, which splits find harder
+    size_t twinned;   // 1 if each key comes twice
 };
 
 static bool sorts_known_segment(struct batcher *batcher, struct known_segment known,
                                 struct error *error)
 {
     unsigned key_size = known.key_size;
-    size_t length = known.length, limit = known.limit, stride = known.stride;
+    size_t length = known.length, limit = known.limit, stride = known.stride,
+           twinned = known.twinned;
     size_t size = round_up(length * key_size, sizeof(uint32_t));
     char *keys = malloc(size + length * sizeof(uint32_t));
     if (!keys)
@@ -27,7 +29,8 @@ static bool sorts_known_segment(struct batcher *batcher, struct known_segment kn
     uint64_t step = (UINT64_MAX >> (64 - 8 * key_size)) / length;
     for (size_t rank = 0; rank < length; rank++)
         key_store(keys, key_size, rank * stride % length,
-                  min_size(rank, length - known.clustered) / 2 * (step - 1) + rank / 2);
+                  (min_size(rank, length - known.clustered) >> twinned) * (step - 1) +
+                      (rank >> twinned));
 
     struct sort sort = {
         .account = &(struct account){0},
@@ -40,7 +43,7 @@ static bool sorts_known_segment(struct batcher *batcher, struct known_segment kn
     bool right = batcher_perform(batcher, &(struct attempt){.sort = &sort}, error);
     for (size_t rank = 0; right && rank < min_size(limit, length); rank++) {
         size_t own = rank * stride % length;
-        size_t twin = (rank ^ 1) < length ? (rank ^ 1) * stride % length : own;
+        size_t twin = (rank ^ twinned) < length ? (rank ^ twinned) * stride % length : own;
         if (results[rank] != (rank % 2 ? max_size(own, twin) : min_size(own, twin)))
             right = error_set(error, ERROR_BUSY, "the device sorted %zu known %u-bit keys wrongly",
                               length, 8 * key_size);
@@ -86,7 +89,7 @@ static bool gives_known_keys(struct batcher *batcher, enum dtype dtype, size_t l
 static bool passes_with(struct batcher *batcher, unsigned key_size, struct error *error)
 {
     const struct kernel_set *set = &batcher->kernels.sets[key_size == 8];
-    struct known_segment whole = {key_size, .stride = STRIDE};
+    struct known_segment whole = {key_size, .stride = STRIDE, .twinned = 1};
     for (size_t kind = 0; kind < set->segment_classes; kind++) {
         whole.length = whole.limit = set->segments[kind].segment - 1;
         if (!sorts_known_segment(batcher, whole, error))
@@ -96,12 +99,12 @@ static bool passes_with(struct batcher *batcher, unsigned key_size, struct error
     size_t buckets = kernel_tile(set->small_sample) / GPU_OVERSAMPLING + 1;
     size_t longer = length + buckets * set->splits[1].bucket_size; // than a small sample serves
     const struct known_segment others[] = {
-        {key_size, length, length, STRIDE, 0},
-        {key_size, longer, longer, STRIDE, longer / 2},
-        {key_size, kernel_tile(set->select_large) + 1, LIMIT, STRIDE, 0},
-        {key_size, kernel_tile(set->select_small) - 1, LIMIT, STRIDE, 0},
-        {2, length, length, STRIDE, 0},
-        {2, length, length, 1, 0},
+        {key_size, length, length, STRIDE, 0, 1},
+        {key_size, longer, longer, STRIDE, longer / 2, 0},
+        {key_size, kernel_tile(set->select_large) + 1, LIMIT, STRIDE, 0, 1},
+        {key_size, kernel_tile(set->select_small) - 1, LIMIT, STRIDE, 0, 1},
+        {2, length, length, STRIDE, 0, 1},
+        {2, length, length, 1, 0, 1},
     };
     for (const struct known_segment *each = others; each < others + COUNT_OF(others); each++)
         if ((each->key_size == 8) == (key_size == 8) && !sorts_known_segment(batcher, *each, error))

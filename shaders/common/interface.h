@@ -16,7 +16,12 @@
 #define GPU_FEW 32U          // keys that are quicker to compare with each other than to spread again
 #define GPU_DIGITS 512U      // that a split has for the buckets of one parent, and for padding
 #define GPU_GUIDE_WORDS 2048U     // of a guide, which leads a key to its digit
-#define GPU_REMAINDER_BUCKETS 32U // the most that a workgroup of remainder.comp looks after
+#define GPU_LEFT_BUCKETS 32U      // the most that a workgroup of ties.comp or remainder.comp looks after
+
+// The tile of ties.comp, and the slots and the entries of its list that it has for each invocation.
+#define GPU_LONGEST_TIED 4095U
+#define GPU_OWN_SLOTS 8U
+#define GPU_OWN_ENTRIES 6U
 
 // What a split keeps in scratch, in bytes. split.glsl has the layouts.
 #define GPU_BUCKET_SIZE 16U
@@ -30,7 +35,7 @@
 #define GPU_TALLY_COUNTERS 64U
 #define GPU_TALLY_STRIDE 32U // bytes
 
-#define GPU_WORK_STRIDE 184U // bytes, in a dispatch's table
+#define GPU_WORK_STRIDE 192U // bytes, in a dispatch's table
 
 // Segments of one job that a kernel treats alike. A dispatch covers a table of these, from any jobs.
 struct gpu_work {
@@ -46,8 +51,9 @@ struct gpu_work {
     uint64_t children;  // the buckets that a split makes
     uint64_t divisions; // one for each segment or bucket that it divides; or see disorder.glsl
     uint64_t digits; // see pass.glsl
-    uint64_t counts; // of a pass's digits, of values or of a census; for a split, its cursors
-    uint64_t census; // a word for each segment, if census.glsl applies; else 0
+    uint64_t marks; // at the last split, two words for each of its buckets: see finish.glsl
+    uint64_t counts; // of a pass's digits or of values; for a split, its cursors
+    uint64_t census; // if census.glsl applies; else 0
 
     uint64_t sign; // these four are a struct key_code
     uint64_t ceiling;
@@ -88,7 +94,7 @@ struct gpu_dispatch {
 
 // std430 lays these out as C does only while there is no padding.
 #ifdef __STDC__
-_Static_assert(sizeof(struct gpu_work) == 15 * 8 + 16 * 4, "gpu_work is padded");
+_Static_assert(sizeof(struct gpu_work) == 16 * 8 + 16 * 4, "gpu_work is padded");
 _Static_assert(sizeof(struct gpu_segment) == 16, "shaders read a gpu_row as a uvec4");
 _Static_assert(sizeof(struct gpu_dispatch) == 3 * 8 + 2 * 4, "gpu_dispatch is padded");
 _Static_assert(sizeof(struct gpu_dispatch) <= 128, "Vulkan promises 128 bytes of push constants");

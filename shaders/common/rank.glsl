@@ -42,15 +42,8 @@ void scan_counters()
     EACH_COUNTER(at, uint count = exchange[at]; exchange[at] = place; place += count)
 }
 
-// Fills `places`, and leaves in exchange[d] the place of the first entry with digit d.
-// The caller puts a barrier between this and any other use of the exchange.
-void rank_entries(uint shift)
+void rank_by_ballots(uint counters, uint shift)
 {
-    uint counters = SUBGROUP * GPU_RADIX;
-    for (uint digit = 0; digit < GPU_RADIX; digit += LANES)
-        exchange[counters + digit + LANE] = 0;
-    subgroup_sync();
-
     UNROLLED(i, ITEMS) {
         uint digit = digit_of(entries[i], shift);
         uvec2 peers = subgroup_match(digit);
@@ -60,6 +53,37 @@ void rank_entries(uint shift)
             exchange[counters + digit] = places[i] + 1;
         subgroup_sync();
     }
+}
+
+// Lanes would queue at one counter if they all had the same digit.
+void rank_by_atomics(uint counters, uint shift)
+{
+    uint first = subgroupShuffle(entries[0], 0), differences = 0, one = opaque_one();
+    UNROLLED(i, ITEMS) differences |= entries[i] ^ first;
+    if (subgroup_count(subgroupBallot(digit_of(differences, shift) != 0).xy) != 0) {
+        UNROLLED(i, ITEMS) places[i] = atomicAdd(exchange[counters + digit_of(entries[i], shift)], one);
+        return;
+    }
+    UNROLLED(i, ITEMS) places[i] = i * LANES + LANE;
+    if (LANE == 0)
+        exchange[counters + digit_of(first, shift)] = ITEMS * LANES;
+}
+
+// Fills `places`, and leaves in exchange[d] the place of the first entry with digit d.
+// The caller puts a barrier between this and any other use of the exchange.
+//
+// A `hasty` step is stable only if lanes that meet at a counter go in order. Devices tend to have them do so,
+// but Vulkan does not promise it, and so the caller must check.
+void rank_entries(uint shift, bool hasty)
+{
+    uint counters = SUBGROUP * GPU_RADIX;
+    for (uint digit = 0; digit < GPU_RADIX; digit += LANES)
+        exchange[counters + digit + LANE] = 0;
+    subgroup_sync();
+    if (hasty)
+        rank_by_atomics(counters, shift);
+    else
+        rank_by_ballots(counters, shift);
     barrier();
     scan_counters();
     barrier();

@@ -20,16 +20,17 @@ bool holds(uint item)
     return int(item * LANES) < int(tile_length - position(0));
 }
 
-// With the bits that they came with.
+// With the bits that they came with. Items past the end repeat the last key, which spares the loads any test.
+uint within_tile(uint item)
+{
+    return min(position(0) + item * LANES, tile_length - 1);
+}
+
 void load_tile(uint start)
 {
-    uint at[ITEMS];
-    bool present[ITEMS];
-    UNROLLED(i, ITEMS) {
-        at[i] = i * LANES;
-        present[i] = holds(i);
-    }
-    load_keys(work.keys + uint64_t(start + position(0)) * work.key_size, at, present);
+    uint64_t address = work.keys + uint64_t(start) * work.key_size;
+#define LOAD_TILE(AT, type) UNROLLED(i, ITEMS) keys[i] = word(AT(address, within_tile(i)))
+    EITHER_SIZE(LOAD_TILE);
 }
 
 void encode_tile()

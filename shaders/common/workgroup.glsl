@@ -87,7 +87,7 @@ uint workgroup_sum_before(uint total)
         partials[SUBGROUP] = total;
     barrier();
     uint sum = 0;
-    EACH_SUBGROUP(s) sum += s < SUBGROUP ? partials[s] : 0;
+    UNROLLED(i, (SUBGROUPS + LANES - 1) / LANES) sum += mix(0, partials[(i * LANES + LANE) % SUBGROUPS], i * LANES + LANE < SUBGROUP);
     return subgroupAdd(sum);
 }
 

@@ -3,11 +3,12 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #define WORK_IN_PLACE
+#define RECORD_ACCESS readonly
 #define EXCHANGE_WORDS (INDEXED ? TILE + USUAL_CROWD : KEY_WORDS * (TILE + ITEMS))
 #define LEAST_EXCHANGE 0
 #include "slots.glsl"
 
-#include "split.glsl"
+#include "finish.glsl"
 
 const uint MAX_ROUNDS = 16; // of sort_keys
 
@@ -91,34 +92,26 @@ bool sort_keys()
     return false;
 }
 
-// Subgroups write whole lines, as the results may lie across the bus.
-void store_tile(Bucket bucket)
+word result_at(int place)
 {
-    const uint size = INDEXED ? 4 : 4 * KEY_WORDS;
-    uint skew = (uint(work.results) / size + bucket.result) % LANES;
-    uint64_t to = work.results + (uint64_t(bucket.result) + THREAD - skew) * size;
-    Decoder decoder = load_decoder();
-    UNROLLED(i, ITEMS + 1) {
-        uint place = position(i) - skew, within = i == 0 || i == ITEMS ? min(place, TILE) : place;
-        word result = INDEXED ? exchange[within] : decode(decoder, key_at(within));
-        if (place < bucket.kept && INDEXED)
-            U32_AT(to, i * THREADS) = uint(result);
-        else if (place < bucket.kept)
-            WORD_AT(to, i * THREADS) = result;
-    }
+    return INDEXED ? exchange[place] : key_at(place);
+}
+
+bool sort_bucket(Bucket bucket)
+{
+    load_tile(records_of(bucket), bucket.size);
+    spread_all();
+    return INDEXED ? sort_origins() : sort_keys();
 }
 
 void do_work()
 {
     group += work.skipped;
     Bucket bucket = load_bucket(work.buckets, group);
-    if (bucket.kept == 0 || bucket.size > TILE)
+    if (INDEXED && IS_TIED(group) != 0)
         return;
-    load_tile(records_at(work.keys, work.origins, bucket.start, INDEXED), bucket.size);
-    spread_all();
-    if (INDEXED ? !sort_origins() : !sort_keys())
-        return;
-    store_tile(bucket);
-    if (THREAD == 0)
-        store_bucket(work.buckets, group, Bucket(0, 0, 0, 0));
+    bool is_sorted = fits_tile(bucket) && sort_bucket(bucket);
+    if (is_sorted)
+        store_tile(bucket);
+    sign_off(group, bucket, is_sorted);
 }

@@ -1,28 +1,21 @@
-// Gives a segment's sorted zeros and NaNs their own bits, in their input order. A workgroup takes one of
-// tile_count spans of the segment. At level 0 it counts them, which tells where their two runs lie in the
-// results, and at level 1 it copies them there.
+// Gives a segment's sorted zeros and NaNs their own bits, in their input order. At level 0 a workgroup counts
+// the kinds in a span, unless a split has. At level 1 it turns a segment's counts into places in the results.
+// At level 2 it copies a span's zeros and NaNs there, so only the spans that have any are read again.
 #version 460
 #extension GL_GOOGLE_include_directive : require
+#define WORK_IN_PLACE
 #include "../common/tile.glsl"
 
 #include "../common/census.glsl"
 
-#define SPAN_AT(index) Quad(work.counts + uint64_t(index) * 16).value
-
 gpu_segment segment;
-uint first_tile, end_tile;
 
-void load_own_tile(uint tile)
+// Items past the end become ones, which are of neither kind.
+void load_own_tile(uint first, uint end)
 {
-    open_tile(segment.size - tile * TILE);
-    load_tile(segment.start + tile * TILE);
-}
-
-// Whether it is a zero, a NaN, and before the zeros.
-uvec3 kind_of(uint item)
-{
-    word code = encode_float(keys[item]), zero = encode_float(0);
-    return holds(item) ? uvec3(code == zero, code == word(work.nan), code < zero) : uvec3(0);
+    open_tile(end - first);
+    load_tile(segment.start + first);
+    UNROLLED(i, ITEMS) keys[i] = holds(i) ? keys[i] : 1;
 }
 
 uint sum_of(uint value)
@@ -31,28 +24,39 @@ uint sum_of(uint value)
     return workgroup_add(value);
 }
 
-void count_span()
+uint sum_before(uint value)
+{
+    barrier();
+    return workgroup_exclusive_add(value);
+}
+
+void count_span(uvec2 span)
 {
     uvec3 kinds = uvec3(0);
-    for (uint tile = first_tile; tile < end_tile; tile++) {
-        load_own_tile(tile);
-        UNROLLED(i, ITEMS) kinds += kind_of(i);
+    for (uint first = span.x; first < span.y; first += TILE) {
+        load_own_tile(first, span.y);
+        UNROLLED(i, ITEMS) kinds += uvec3(kind_of(keys[i]), holds(i) ? precedes_zeros(encode_float(keys[i])) : 0);
     }
     kinds = uvec3(sum_of(kinds.x), sum_of(kinds.y), sum_of(kinds.z));
     if (THREAD == 0)
-        SPAN_AT(group) = uvec4(kinds, 0);
+        KINDS_OF(group) = uvec4(kinds, 0);
 }
 
-// Of this span's first zero and its first NaN.
-uvec2 find_places(uint span)
+// Leaves for each span the places of its first zero and its first NaN, and how many it has of both.
+void place_spans()
 {
-    bool nans_last = work.nan != 0;
-    uvec2 sums = uvec2(0);
-    for (uint other = THREAD; other < work.tile_count; other += THREADS) {
-        uvec4 kinds = SPAN_AT(group - span + other);
-        sums += uvec2(kinds.z, nans_last ? -kinds.y : 0) + (other < span ? kinds.xy : uvec2(0));
+    uint spans = min(work.tile_count, divide_up(segment.size, work.tile_size)), each = divide_up(spans, THREADS);
+    uint first = group * work.tile_count + min(THREAD * each, spans), end = min(first + each, group * work.tile_count + spans);
+    uvec3 own = uvec3(0);
+    for (uint span = first; span < end; span++)
+        own += KINDS_OF(span).xyz;
+    uvec2 places = uvec2(sum_before(own.x), sum_before(own.y));
+    places += uvec2(sum_of(own.z), work.nan != 0 ? segment.size - sum_of(own.y) : 0);
+    for (uint span = first; span < end; span++) {
+        uvec2 kinds = KINDS_OF(span).xy;
+        KINDS_OF(span) = uvec4(places, kinds.x + kinds.y, 0);
+        places += kinds;
     }
-    return uvec2(sum_of(sums.x), sum_of(sums.y) + (nans_last ? segment.size : 0));
 }
 
 // Counts of zeros and of NaNs share a word.
@@ -61,37 +65,49 @@ uvec2 halves_of(uint counts)
     return uvec2(counts & 0xffff, counts >> 16);
 }
 
-void copy_span(uvec2 next)
+// `places` are those of this subgroup's first.
+void copy_tile(uvec2 places)
 {
-    for (uint tile = first_tile; tile < end_tile; tile++) {
-        load_own_tile(tile);
+    uint places_of[ITEMS];
+    UNROLLED(i, ITEMS) {
+        uvec2 kind = kind_of(keys[i]);
+        uvec2 zeros = subgroupBallot(kind.x != 0).xy, nans = subgroupBallot(kind.y != 0).xy;
+        uvec2 peers = (kind.x != 0 ? zeros : nans) & gl_SubgroupLtMask.xy;
+        places_of[i] = kind != uvec2(0) ? (kind.x != 0 ? places.x : places.y) + subgroup_count(peers) : ~0u;
+        places += uvec2(subgroup_count(zeros), subgroup_count(nans));
+    }
+    uint kept = min(segment.size, work.limit);
+    uint64_t to = work.results + uint64_t(segment.result) * work.key_size;
+#define STORE_ALL(AT, type) UNROLLED(i, ITEMS) if (places_of[i] < kept) AT(to, places_of[i]) = type(keys[i])
+    EITHER_SIZE(STORE_ALL);
+}
+
+void copy_span(uvec2 span)
+{
+    uvec3 next = KINDS_OF(group).xyz;
+    for (uint first = span.x; first < span.y && next.z != 0; first += TILE) {
+        load_own_tile(first, span.y);
         uint own = 0;
-        UNROLLED(i, ITEMS) own += kind_of(i).x | kind_of(i).y << 16;
+        UNROLLED(i, ITEMS) own += kind_of(keys[i]).x | kind_of(keys[i]).y << 16;
+        uvec2 found = halves_of(sum_of(own));
+        if (found == uvec2(0))
+            continue;
         barrier();
-        uvec2 places = next + halves_of(workgroup_sum_before(subgroupAdd(own)));
-        next += halves_of(sum_of(own));
-        UNROLLED(i, ITEMS) {
-            uvec3 kind = kind_of(i);
-            uvec2 zeros = subgroupBallot(kind.x != 0).xy, nans = subgroupBallot(kind.y != 0).xy;
-            uvec2 peers = (kind.x != 0 ? zeros : nans) & gl_SubgroupLtMask.xy;
-            uint place = (kind.x != 0 ? places.x : places.y) + subgroup_count(peers);
-            places += uvec2(subgroup_count(zeros), subgroup_count(nans));
-            if (kind.xy != uvec2(0) && place < min(segment.size, work.limit))
-                store_bits(work.results, segment.result + place, keys[i]);
-        }
+        copy_tile(next.xy + halves_of(workgroup_sum_before(subgroupAdd(own))));
+        next += uvec3(found, -(found.x + found.y));
     }
 }
 
 void do_work()
 {
-    if (!census_is_called(group / work.tile_count))
+    uint number = work.level == 1 ? group : group / work.tile_count;
+    if (!census_is_called(number))
         return;
-    segment = find_segment(group / work.tile_count);
-    uint span = group % work.tile_count, tiles = (segment.size - 1) / TILE + 1;
-    first_tile = span * divide_up(tiles, work.tile_count);
-    end_tile = min(first_tile + divide_up(tiles, work.tile_count), tiles);
+    segment = find_segment(number);
     if (work.level == 0)
-        count_span();
-    else if (SPAN_AT(group).xy != uvec2(0))
-        copy_span(find_places(span));
+        count_span(find_span(segment.size));
+    else if (work.level == 1)
+        place_spans();
+    else
+        copy_span(find_span(segment.size));
 }

@@ -13,21 +13,30 @@ const uint MAX_CELL_BITS = 11, MAX_DEPTH = 9;
 
 uint digits[ITEMS];
 
-// Node n has children 2n and 2n + 1, which spares the first levels any bank conflict. A splitter's words
-// are read as one vector.
-const uint NODE_WORDS = 2 * KEY_WORDS;
-#define TREE_AT(number, node) GUIDE[(node) * NODE_WORDS + (number)]
+// A level's nodes lie together, which spares the first levels any bank conflict. A node's place in its level is
+// the path to it, with the first turn in the lowest bit, so that a step is one addition.
+const uint ORIGINS_AT = KEY_WORDS == 1 ? 1 : 2 * GPU_DIGITS, ORIGIN_STEP = KEY_WORDS == 1 ? 2 : 1;
+
+uint place_in_tree(uint node, uint number)
+{
+    return number < KEY_WORDS ? 2 * node + number : ORIGINS_AT + ORIGIN_STEP * node;
+}
 
 uint guide_words(uint cell_bits)
 {
-    return cell_bits != 0 ? 1u << cell_bits : NODE_WORDS * GPU_DIGITS;
+    return cell_bits != 0 ? 1u << cell_bits : (KEY_WORDS + 1) * GPU_DIGITS;
 }
 
 // Leaves them in `digits`. Records beyond the scale go to its ends.
 void find_coordinates(Scale scale)
 {
     word low = word(scale.low), high = word(scale.high);
-    UNROLLED(i, ITEMS) digits[i] = coordinate_of_key(scale, min(max(keys[i], low), high));
+    UNROLLED(i, ITEMS) {
+        uint steps = steps_to(scale, min(max(keys[i], low), high));
+        if (KEY_WORDS == 2)
+            steps -= min(max(steps, scale.gap_start) - scale.gap_start, scale.gap_size);
+        digits[i] = steps * scale.stride;
+    }
     if (scale.origin_stride == 0)
         return;
     UNROLLED(i, ITEMS) {
@@ -42,15 +51,27 @@ uint interpolate(uint coordinate, uint cell_bits)
     return (cell + within * (cell & 0xffff)) >> (16 + FRACTION_BITS);
 }
 
+void descend(uint item, uint level)
+{
+    uint node = level + digits[item];
+    word splitter = join_words(GUIDE[place_in_tree(node, 0)], GUIDE[place_in_tree(node, KEY_WORDS - 1)]);
+    if (precedes(splitter, GUIDE[place_in_tree(node, KEY_WORDS)], keys[item], origins[item]))
+        digits[item] = node;
+}
+
+// All the items at once would take registers that the scatter needs for another workgroup.
+const uint TOGETHER = ITEMS <= 8 ? ITEMS : (ITEMS + 2) / 3;
+
+void descend_together(const uint first, uint depth)
+{
+    [[dont_unroll]] for (uint level = 1; first < ITEMS && level < 1u << depth; level *= 2)
+        UNROLLED(i, TOGETHER) if (first + i < ITEMS) descend(first + i, level);
+}
+
 // A record goes to the first bucket whose splitter does not precede it.
 void search_tree(uint depth)
 {
-    UNROLLED(i, ITEMS) digits[i] = 1;
-    for (uint level = 0, one = opaque_one(); level < depth; level += one) {
-        UNROLLED(i, ITEMS) {
-            word splitter = join_words(TREE_AT(0, digits[i]), TREE_AT(KEY_WORDS - 1, digits[i]));
-            digits[i] = 2 * digits[i] + uint(precedes(splitter, TREE_AT(KEY_WORDS, digits[i]), keys[i], origins[i]));
-        }
-    }
-    UNROLLED(i, ITEMS) digits[i] -= 1u << depth;
+    UNROLLED(i, ITEMS) digits[i] = 0;
+    descend_together(0, depth), descend_together(TOGETHER, depth), descend_together(2 * TOGETHER, depth);
+    UNROLLED(i, ITEMS) digits[i] = bitfieldReverse(digits[i]) >> 1 >> (31 - depth);
 }

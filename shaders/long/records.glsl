@@ -21,7 +21,8 @@ bool precedes(word key, uint origin, word other_key, uint other_origin)
 #if KEY_WORDS == 1
     return pack64(uvec2(origin, key)) < pack64(uvec2(other_origin, other_key));
 #else
-    return key < other_key || (key == other_key && origin < other_origin);
+    uint64_t low = pack64(uvec2(origin, key)), other_low = pack64(uvec2(other_origin, other_key));
+    return pack64(uvec2(low >= other_low, key >> 32)) < pack64(uvec2(1, other_key >> 32));
 #endif
 }
 
@@ -37,21 +38,16 @@ Records records_at(uint64_t keys, uint64_t origins, uint first, bool indexed)
     return Records(keys + uint64_t(first) * size, origins + uint64_t(first) * 4, indexed);
 }
 
-// If they are not indexed, `origin` is left as it is.
-void load_record(Records from, uint at, out word key, inout uint origin)
+Records records_after(Records records, uint first)
 {
-    uvec2 pair = KEY_WORDS == 2 || from.indexed ? PAIR_AT(from.keys, at) : uvec2(SINGLE_AT(from.keys, at));
-    key = join_words(pair.x, pair.y);
-    if (from.indexed)
-        origin = KEY_WORDS == 2 ? SINGLE_AT(from.origins, at) : pair.y;
+    return records_at(records.keys, records.origins, first, records.indexed);
 }
 
-void store_record(Records to, uint at, word key, uint origin)
+// If they are not indexed, `origin` is left as it is.
+void load_record(Records from, int at, out word key, inout uint origin)
 {
-    if (KEY_WORDS == 2 || to.indexed)
-        PAIR_AT(to.keys, at) = uvec2(key, KEY_WORDS == 2 ? word_of(key, KEY_WORDS - 1) : origin);
-    else
-        SINGLE_AT(to.keys, at) = uint(key);
-    if (KEY_WORDS == 2 && to.indexed)
-        SINGLE_AT(to.origins, at) = origin;
+    uvec2 pair = KEY_WORDS == 2 || from.indexed ? PAIR_AT(from.keys, int64_t(at)) : uvec2(SINGLE_AT(from.keys, int64_t(at)));
+    key = join_words(pair.x, pair.y);
+    if (from.indexed)
+        origin = KEY_WORDS == 2 ? SINGLE_AT(from.origins, int64_t(at)) : pair.y;
 }

@@ -7,18 +7,26 @@
 #define RECORD_ACCESS coherent // the merge reads what other invocations wrote
 #include "distribute.glsl"
 
-#include "split.glsl"
+#include "finish.glsl"
 
 // A sample all but never leaves a longer bucket, but a batch that never ran may.
 const uint MAX_TILES = 16;
-
-shared uint pending[GPU_REMAINDER_BUCKETS], pending_count;
 
 Bucket bucket;
 
 Records records_from(uint first)
 {
     return records_at(work.keys, work.origins, bucket.start + first, work.wants_keys == 0);
+}
+
+void store_record(Records to, uint at, word key, uint origin)
+{
+    if (KEY_WORDS == 2 || to.indexed)
+        PAIR_AT(to.keys, at) = uvec2(key, KEY_WORDS == 2 ? word_of(key, KEY_WORDS - 1) : origin);
+    else
+        SINGLE_AT(to.keys, at) = uint(key);
+    if (KEY_WORDS == 2 && to.indexed)
+        SINGLE_AT(to.origins, at) = origin;
 }
 
 void store_result(uint place, word key, uint origin)
@@ -30,7 +38,7 @@ void store_result(uint place, word key, uint origin)
 }
 
 // In order, as the results may lie across the bus.
-void store_tile(uint first)
+void store_sorted_tile(uint first)
 {
     UNROLLED(i, ITEMS) put_record(states[i], keys[i], origins[i]);
     barrier();
@@ -49,7 +57,7 @@ bool sort_tiles()
         load_tile(records_from(first), bucket.size - first);
         if (!sort_tile())
             return false;
-        store_tile(first);
+        store_sorted_tile(first);
     }
     return true;
 }
@@ -62,7 +70,7 @@ void count_preceding(uint first, uint other_first)
     for (uint at = THREAD; at < length; at += THREADS) {
         word key;
         uint origin = other_first;
-        load_record(records_from(other_first), at, key, origin);
+        load_record(records_from(other_first), int(at), key, origin);
         put_record(at, key, origin);
     }
     barrier();
@@ -87,22 +95,9 @@ void merge_tile(uint first)
         store_result(states[i], keys[i], origins[i]);
 }
 
-// A workgroup's buckets lie far apart, as hard ones come together.
-void list_pending()
-{
-    if (THREAD == 0)
-        pending_count = 0;
-    barrier();
-    for (uint number = THREAD * work.tile_count + group; number < work.segments; number += THREADS * work.tile_count) {
-        if (load_bucket(work.buckets, number).kept != 0)
-            pending[atomicAdd(pending_count, 1)] = number;
-    }
-    barrier();
-}
-
 void do_work()
 {
-    list_pending();
+    list_pending(marks_of_left());
     for (uint entry = 0; entry < pending_count; entry++) {
         bucket = load_bucket(work.buckets, pending[entry]);
         gave_up = bucket.size > MAX_TILES * TILE || !sort_tiles();

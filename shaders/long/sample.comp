@@ -17,6 +17,8 @@ const uint SAMPLES_A_CELL = 192, FINER_BITS = 7;
 // With fewer words than this for each bucket, whole words would fill the buckets unevenly.
 const uint WORDS_A_BUCKET = 16;
 
+const float HARD_CROWD = 12; // records in a slot
+
 Bucket parent;
 uint source, fan_out;
 
@@ -31,8 +33,7 @@ void draw(uint number, out word key, out uint origin)
     uint offset, fraction;
     umulExtended(bits, length + uint(number < longer), offset, fraction);
     origin = start + offset;
-    load_record(records_at(work.keys, work.origins, source, work.level != 0 && work.wants_keys == 0),
-                start + offset, key, origin);
+    load_record(records_at(work.keys, work.origins, source + origin, work.level != 0 && work.wants_keys == 0), 0, key, origin);
 }
 
 // Items past the end repeat the last record.
@@ -49,6 +50,24 @@ bool sample_rises()
     uint falls = 0;
     UNROLLED(i, ITEMS - 1) falls |= uint(keys[i + 1] < keys[i]);
     return workgroup_or(falls) == 0;
+}
+
+// Between the doubles of either sign lie the words of two thousand exponents, which would leave the keys
+// only a few cells. So the scale skips the gap that the sample has about zero.
+void close_gap(inout Scale scale)
+{
+    word zero = encode(0), below = word(scale.low), above = word(scale.high);
+    if (zero <= below || zero >= above || scale.drop == 0)
+        return;
+    UNROLLED(i, ITEMS) {
+        below = keys[i] < zero ? max(below, keys[i]) : below;
+        above = keys[i] > zero ? min(above, keys[i]) : above;
+    }
+    barrier();
+    Extremes all = workgroup_widest(Extremes(~above, below, 0, 0, 0));
+    scale.gap_start = steps_to(scale, all.high);
+    scale.gap_size = steps_to(scale, ~all.low) - scale.gap_start;
+    scale.stride = stride_for(steps_to(scale, word(scale.high)) - scale.gap_size);
 }
 
 // Gives each cell a range of digits in proportion to its part of the sample.
@@ -105,9 +124,45 @@ void plant_tree(Division division, uint depth)
     UNROLLED(i, ITEMS) put_record(states[i], keys[i], origins[i]);
     barrier();
     for (uint node = THREAD + 1; node < 1u << depth; node += THREADS) {
-        uint number = ((2 * node + 1) << (depth - 1 - findMSB(node))) - (1u << depth);
-        UNROLLED(w, RECORD_WORDS) division.guide[node * NODE_WORDS + w] =
+        uint level = findMSB(node), path = bitfieldReverse(node) >> (31 - level);
+        uint number = path << (depth - 1 - level);
+        UNROLLED(w, RECORD_WORDS) division.guide[place_in_tree(node, w)] =
             number < fan_out ? exchange[number * tile_length / fan_out * RECORD_WORDS + w] : ~0u;
+    }
+}
+
+// How many records a record shares its key with, roughly, and up to a hundred or so. Ties among neighbours are
+// left out, as their origins lie too close for ties.comp to spread them.
+float estimate_ties()
+{
+    const uint index_bits = 13, neighbours = 8;
+    barrier();
+    UNROLLED(i, 2 * ITEMS) exchange[position(i)] = 0;
+    barrier();
+    uint repeats = 0;
+    UNROLLED(i, ITEMS) if (holds(i)) {
+        uint hash = (word_of(keys[i], 0) * 0x9e3779b1 ^ word_of(keys[i], KEY_WORDS - 1) >> 1) * 0x85ebca6b;
+        uint own = (hash ^ hash >> 15) << index_bits | position(i), other = atomicExchange(exchange[scale_down(hash, 2 * TILE)], own);
+        repeats += uint(other != 0 && (other ^ own) >> index_bits == 0 && other - own + neighbours > 2 * neighbours);
+    }
+    return 2 * float(workgroup_add(repeats)) / float(tile_length) * float(parent.size) / float(tile_length);
+}
+
+// Whether they would crowd the slots of bucket.comp, or leave its coordinates too few bits to tell them apart.
+bool ties_are_hard(Scale scale)
+{
+    float ties = estimate_ties(), words = float(steps_to(scale, word(scale.high))) * exp2(float(scale.drop) - float(scale.zeros)) + 1;
+    float crowd = ties * min(words / float(parent.size), 1), bucket_words = words / float(fan_out);
+    return crowd > HARD_CROWD || ties * float(work.child_size) * bucket_words > exp2(30.0);
+}
+
+// A bucket between two splitters of one key has no other, and so is easy.
+void mark_children(bool are_hard, bool has_tree)
+{
+    uvec2 children = children_of(parent);
+    for (uint child = THREAD; child < children.y; child += THREADS) {
+        uint first = min(child, fan_out - 1) * tile_length / fan_out, last = min((child + 1) * tile_length / fan_out, tile_length - 1);
+        U32_AT(work.marks, children.x + child) = uint(are_hard && !(has_tree && key_at(first) == key_at(last)));
     }
 }
 
@@ -123,8 +178,11 @@ void do_work()
     draw_sample();
     bool rises = work.level == 0 && sample_rises();
     Scale scale = measure_records(false);
+    bool marks = work.marks != 0 && work.wants_keys == 0, are_hard = marks && scale.low != scale.high && ties_are_hard(scale);
     if (scale.high - scale.low >= fan_out * WORDS_A_BUCKET)
         scale.origin_stride = 0;
+    if (KEY_WORDS == 2)
+        close_gap(scale);
     uint cell_bits = choose_table(scale), depth = findMSB(fan_out - 1) + 1;
     if (THREAD == 0) {
         division.scale = scale;
@@ -137,4 +195,6 @@ void do_work()
     else
         for (uint cell = THREAD; cell < 1u << cell_bits; cell += THREADS)
             division.guide[cell] = exchange[cell];
+    if (marks)
+        mark_children(are_hard, cell_bits == 0);
 }

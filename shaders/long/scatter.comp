@@ -73,9 +73,9 @@ void publish_offsets()
     }
 }
 
-void find_places()
+void find_places(uint first)
 {
-    find_digits();
+    find_digits(first);
     rank_digits();
     barrier();
     place_runs();
@@ -157,7 +157,7 @@ void do_work()
     for (uint first = span_start; first < span_end; first += TILE) {
         if (work.level == 0)
             encode_all();
-        find_places();
+        find_places(first);
         restore_origins(first);
         move_records(reach, first + TILE);
     }

@@ -1,12 +1,6 @@
 // Spreads up to TILE records that lie close together, as a bucket's do, over slots in proportion to their
 // values. Those that meet in a slot are a crowd, and few are left to compare.
-//
-// A short tile is padded and worked on whole, as straight code is much the quicker. ITEMS is odd, which
-// spares the scan any bank conflict.
-#include "../common/keys.glsl"
-
-#include "records.glsl"
-#include "scale.glsl"
+#include "held.glsl"
 
 const uint USUAL_CROWD = 4; // which few exceed
 
@@ -23,17 +17,7 @@ uint coordinates[ITEMS];
 shared uint exchange[EXCHANGE_WORDS > LEAST_EXCHANGE ? EXCHANGE_WORDS : LEAST_EXCHANGE];
 shared uint unfinished_round; // the last that has left some invocation more to do
 
-uint tile_length, one;
-
-uint position(uint item)
-{
-    return item * THREADS + THREAD;
-}
-
-bool holds(uint item)
-{
-    return int(item * THREADS) < int(tile_length - THREAD);
-}
+uint one;
 
 uint start_of(uint state)
 {
@@ -53,16 +37,6 @@ uint turn_of(uint state)
 uint place_in_crowd(uint state)
 {
     return start_of(state) + turn_of(state);
-}
-
-// Items past the end repeat the last record. Without origins of their own, records get their positions.
-void load_tile(Records from, uint length)
-{
-    tile_length = min(length, TILE);
-    UNROLLED(i, ITEMS) {
-        origins[i] = position(i);
-        load_record(from, min(position(i), tile_length - 1), keys[i], origins[i]);
-    }
 }
 
 void clear_slots()

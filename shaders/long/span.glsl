@@ -35,10 +35,9 @@ uint64_t find_cursors()
 bool open_span()
 {
     parent = find_parent(parent_number(), source);
-    uint tiles = divide_up(parent.size, work.tile_size), span = group % work.tile_count;
-    uint each = tiles / work.tile_count, longer = tiles % work.tile_count;
-    span_start = (each * span + min(span, longer)) * work.tile_size;
-    span_end = min(span_start + (each + uint(span < longer)) * work.tile_size, parent.size);
+    uvec2 span = find_span(parent.size);
+    span_start = span.x;
+    span_end = span.y;
     return parent.kept != 0 && span_start < span_end;
 }
 
@@ -58,26 +57,39 @@ void load_guide(Division division)
     EACH_BUCKET(own, digit) counts[digit] = 0;
 }
 
+void number_records(uint first)
+{
+    UNROLLED(i, ITEMS) origins[i] = first + position(0) + i * LANES;
+}
+
+// Items past the end are zeros. A whole tile is much the quicker for having no tests.
+void load_items(Records from)
+{
+    if (tile_length == TILE) {
+        UNROLLED(i, ITEMS) load_record(from, int(i * LANES), keys[i], origins[i]);
+        return;
+    }
+    UNROLLED(i, ITEMS) keys[i] = 0;
+    UNROLLED(i, ITEMS) if (holds(i)) load_record(from, int(i * LANES), keys[i], origins[i]);
+}
+
 // A first split finds bits, which are yet to be encoded, and its origins are positions.
 void load_records(uint first, bool with_origins)
 {
     open_tile(span_end - first);
-    UNROLLED(i, ITEMS) {
-        keys[i] = 0;
-        origins[i] = first + position(0) + i * LANES;
-    }
-    if (work.level != 0 && with_origins) {
-        Records from = records_at(work.keys, work.origins, source + first + position(0), true);
-        UNROLLED(i, ITEMS) if (holds(i)) load_record(from, i * LANES, keys[i], origins[i]);
-    } else {
-        Records from = records_at(work.keys, 0, source + first + position(0), false);
-        UNROLLED(i, ITEMS) if (holds(i)) load_record(from, i * LANES, keys[i], origins[i]);
-    }
+    if (INDEXED)
+        number_records(first);
+    if (work.level != 0 && with_origins)
+        load_items(records_at(work.keys, work.origins, source + first + position(0), true));
+    else
+        load_items(records_at(work.keys, 0, source + first + position(0), false));
 }
 
 // Items past the end get digits past every bucket's, so that what follows needs no branches.
-void find_digits()
+void find_digits(uint first)
 {
+    if (!INDEXED) // only now, which leaves their registers free while the tile before is stored
+        number_records(first);
     uint bits = cell_bits;
     if (bits == 0) {
         search_tree(depth);

@@ -47,7 +47,7 @@ uint64_t cursors_of(uint parent, uint set)
 
 Bucket load_bucket(uint64_t address, uint index)
 {
-    uvec4 quad = QUAD_AT(address, index);
+    uvec4 quad = FixedQuad(address + uint64_t(index) * 16).value;
     uint start = min(quad.x, work.key_count), size = min(quad.y, work.key_count - start);
     uint result = min(quad.z, work.result_count);
     return Bucket(start, size, result, min(min(quad.w, size), work.result_count - result));

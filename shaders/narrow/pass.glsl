@@ -18,14 +18,21 @@ void open_own_tile()
     open_tile(segment.size - segment.before);
 }
 
-// Leaves in `keys` words whose low bytes are this pass's digits.
+// Leaves in `keys` the bits of the first pass, or the bytes of the second.
 void load_digits()
 {
-    uint64_t address = work.digits + uint64_t(segment.start + segment.before + position(0));
-    if (work.level == 0) {
+    uint64_t address = work.digits + uint64_t(segment.start + segment.before);
+    if (work.level == 0)
         load_tile(segment.start + segment.before);
-        encode_tile();
-    } else {
-        UNROLLED(i, ITEMS) keys[i] = holds(i) ? word(U8_AT(address, i * LANES)) : PADDING;
-    }
+    else
+        UNROLLED(i, ITEMS) keys[i] = word(U8_AT(address, within_tile(i)));
+}
+
+// Their low bytes are then this pass's digits.
+void encode_digits()
+{
+    if (work.level == 0)
+        encode_all();
+    if (tile_length < TILE)
+        UNROLLED(i, ITEMS) keys[i] = holds(i) ? keys[i] : PADDING;
 }

@@ -14,13 +14,13 @@ void do_work()
     if (work.level != 0 && in_order(segment_number))
         return;
     load_digits();
+    encode_digits();
     if (WATCHES && work.level == 0 && tile_falls(segment.start + segment.before, segment.before) && LANE == 0)
         note_disorder(segment_number);
 
-    EACH_BIN(digit) histogram[digit] = 0;
+    EACH_BIN(digit) histogram[digit] = digit == GPU_RADIX - 1 ? tile_length - TILE : 0; // less the padding
     barrier();
-    UNROLLED(i, ITEMS) if (holds(i))
-        atomicAdd(histogram[uint(keys[i]) & (GPU_RADIX - 1)], 1);
+    UNROLLED(i, ITEMS) atomicAdd(histogram[uint(keys[i]) & (GPU_RADIX - 1)], 1);
     barrier();
     EACH_BIN(digit) U32_AT(work.counts, uint64_t(group) * GPU_RADIX + digit) = histogram[digit];
 }

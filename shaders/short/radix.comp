@@ -23,7 +23,7 @@ uint entry_of(uint item, uint byte)
 void sort_entries(uint shift)
 {
     barrier();
-    rank_entries(shift);
+    rank_entries(shift, false);
     barrier();
     UNROLLED(i, ITEMS) exchange[places[i]] = entries[i];
     barrier();

@@ -25,9 +25,9 @@ struct family {
     struct workgroup_shape values; // its tile is the values that it counts
 
     // A split's. Those in twos are for keys of 32 bits and of 64. A scatter has 32 threads or more.
-    struct workgroup_shape count, scatter[2], census;
+    struct workgroup_shape count, scatter[2], bare_scatter[2], census;
     // Their items are odd and under 16, and their tiles under 8,192 keys.
-    struct workgroup_shape small_sample, sample, bucket[2], remainder[2];
+    struct workgroup_shape small_sample, sample, bucket[2], ties[2], remainder[2];
     uint32_t fan_out;     // the most that a split aims for
     uint32_t bucket_fill; // per cent of its tile that a bucket aims for
 

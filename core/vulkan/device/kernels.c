@@ -21,18 +21,22 @@ static size_t shared_size(const struct shaping *shaping, enum shader shader,
     size_t record = shaping->key_words + !shaping->bare;
     switch (shader) {
     case SHADER_RADIX:
+        return max_size(tile, (size_t)shape.subgroups * GPU_RADIX) + GPU_RADIX;
     case SHADER_PASS_COUNT:
     case SHADER_PASS_SCATTER:
-        return max_size(tile, (size_t)shape.subgroups * GPU_RADIX) + GPU_RADIX;
+        return max_size(tile, (size_t)shape.subgroups * GPU_RADIX) + tile + GPU_RADIX + 1;
     case SHADER_SCATTER:
         return min_size(record, 2) * tile + tile / 16 + GPU_GUIDE_WORDS + 3UL * GPU_DIGITS + 16;
     case SHADER_BUCKET:
         return (shaping->bare ? shaping->key_words : 1) * (tile + shape.items) +
                8UL * shape.subgroups + 16;
+    case SHADER_TIES:
+        return tile + tile / shape.items * (GPU_OWN_SLOTS + GPU_OWN_ENTRIES * (record + 1)) +
+               8UL * shape.subgroups + GPU_LEFT_BUCKETS + 16;
     case SHADER_SAMPLE:
     case SHADER_REMAINDER:
         return max_size(record * tile, GPU_GUIDE_WORDS + GPU_DIGITS) + tile / GPU_FEW +
-               8UL * shape.subgroups + GPU_REMAINDER_BUCKETS + 16;
+               8UL * shape.subgroups + GPU_LEFT_BUCKETS + 16;
     case SHADER_VALUE_COUNT:
         return tile;
     default:
@@ -45,7 +49,8 @@ static struct workgroup_shape fit(const struct shaping *shaping, enum shader sha
                                   struct workgroup_shape shape)
 {
     const struct device *device = shaping->device;
-    while (shape.subgroups * device->info.lanes > device->max_threads ||
+    size_t most_threads = shader == SHADER_TIES ? GPU_LONGEST_TIED / shape.items : SIZE_MAX;
+    while (shape.subgroups * device->info.lanes > min_size(most_threads, device->max_threads) ||
            (shared_size(shaping, shader, shape) + shape.subgroups) * sizeof(uint32_t) >
                device->limits.maxComputeSharedMemorySize)
         shape.subgroups /= 2;
@@ -97,7 +102,8 @@ static struct split_kernels shape_split(struct shaping shaping, bool bare)
     const struct family *family = shaping.device->info.family;
     shaping.bare = bare;
     struct split_kernels split = {.count = add(&shaping, SHADER_COUNT, family->count)};
-    split.scatter = add(&shaping, SHADER_SCATTER, family->scatter[shaping.key_words - 1]);
+    split.scatter = add(&shaping, SHADER_SCATTER,
+                        (bare ? family->bare_scatter : family->scatter)[shaping.key_words - 1]);
     split.bucket = add(&shaping, SHADER_BUCKET, family->bucket[shaping.key_words - 1]);
     split.bucket_size = kernel_tile(split.bucket) * family->bucket_fill / 100;
     return split;
@@ -114,6 +120,7 @@ static void shape_set(const struct shaping *shaping)
     set->sample = add(shaping, SHADER_SAMPLE, family->sample);
     set->splits[0] = shape_split(*shaping, true);
     set->splits[1] = shape_split(*shaping, false);
+    set->ties = add(shaping, SHADER_TIES, family->ties[shaping->key_words - 1]);
     set->remainder = add(shaping, SHADER_REMAINDER, family->remainder[shaping->key_words - 1]);
     set->census = add(shaping, SHADER_CENSUS, family->census);
     set->fan_out =

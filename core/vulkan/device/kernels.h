@@ -13,6 +13,7 @@ enum shader {
     SHADER_DIVIDE,
     SHADER_SCATTER,
     SHADER_BUCKET,
+    SHADER_TIES,
     SHADER_REMAINDER,
     SHADER_CENSUS,
     SHADER_PASS_COUNT,
@@ -51,7 +52,7 @@ struct split_kernels {
 struct kernel_set {
     const struct kernel *segments; // from the shortest segments to the longest
     size_t segment_classes;
-    const struct kernel *small_sample, *sample, *remainder, *census;
+    const struct kernel *small_sample, *sample, *ties, *remainder, *census;
     struct split_kernels splits[2]; // for sorted keys, and for indices
     uint32_t fan_out;               // the most that a split aims for
     const struct kernel *select_small, *select_large;

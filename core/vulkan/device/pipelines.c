@@ -24,6 +24,7 @@ static const struct code codes[][2] = {
     [SHADER_DIVIDE] = {{CODE(spirv_divide_1)}},
     [SHADER_SCATTER] = {{CODE(spirv_scatter_1)}, {CODE(spirv_scatter_2)}},
     [SHADER_BUCKET] = {{CODE(spirv_bucket_1)}, {CODE(spirv_bucket_2)}},
+    [SHADER_TIES] = {{CODE(spirv_ties_1)}, {CODE(spirv_ties_2)}},
     [SHADER_REMAINDER] = {{CODE(spirv_remainder_1)}, {CODE(spirv_remainder_2)}},
     [SHADER_CENSUS] = {{CODE(spirv_census_1)}, {CODE(spirv_census_2)}},
     [SHADER_PASS_COUNT] = {{CODE(spirv_pass_count_1)}},

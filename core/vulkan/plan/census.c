@@ -1,6 +1,7 @@
 #include "core/vulkan/plan/census.h"
 
-enum { SPAN_SIZE = 4 * sizeof(uint32_t) };
+enum { QUAD_SIZE = 4 * sizeof(uint32_t) };
+enum level { COUNTING, PLACING, COPYING };
 
 static size_t segment_count(struct planner *plan)
 {
@@ -8,32 +9,33 @@ static size_t segment_count(struct planner *plan)
     return list ? list->count : plan->work.segments;
 }
 
-static size_t spans_of_each(struct planner *plan)
+static void dispatch(struct planner *plan, unsigned phase, enum level level)
 {
-    size_t tiles = kernel_tiles(plan->set->census, plan->keys);
-    return divide_up(min_size(tiles, TUNE_CENSUS_GROUPS), segment_count(plan));
+    size_t groups = segment_count(plan) * (level == PLACING ? 1 : plan->work.tile_count);
+    struct dispatch_step step = {
+        plan->set->census, (uint32_t)groups, planner_long_segments(plan), {plan->work}};
+    step.work.level = level;
+    if (plan->work.census)
+        planner_dispatch(plan, phase, step, 0);
 }
 
-uint64_t census_prepare(struct planner *plan)
+uint64_t census_prepare(struct planner *plan, size_t spans, uint32_t tile_size)
 {
     if (!plan->work.wants_keys || !plan->work.sign)
         return 0;
-    size_t spans_size = segment_count(plan) * spans_of_each(plan) * SPAN_SIZE;
-    plan->work.counts = location_address(
-        planner_take_scratch(plan, spans_size + segment_count(plan) * sizeof plan->work.seed));
-    return plan->work.census = plan->work.counts + spans_size;
+    plan->work.tile_count = (uint32_t)spans;
+    plan->work.tile_size = tile_size;
+    return plan->work.census = location_address(
+               planner_take_scratch(plan, segment_count(plan) * (1 + spans) * QUAD_SIZE));
+}
+
+void census_plan_count(struct planner *plan, unsigned phase)
+{
+    dispatch(plan, phase, COUNTING);
 }
 
 void census_plan(struct planner *plan)
 {
-    if (!plan->work.census)
-        return;
-    struct dispatch_step step = {plan->set->census,
-                                 (uint32_t)(segment_count(plan) * spans_of_each(plan)),
-                                 planner_long_segments(plan),
-                                 {plan->work}};
-    step.work.tile_count = (uint32_t)spans_of_each(plan);
-    planner_dispatch(plan, PHASE_REMAINDER, step, 0);
-    step.work.level = 1;
-    planner_dispatch(plan, PHASE_CENSUS, step, 0);
+    dispatch(plan, PHASE_REMAINDER, PLACING);
+    dispatch(plan, PHASE_CENSUS, COPYING);
 }

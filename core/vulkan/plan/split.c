@@ -100,8 +100,9 @@ static struct splitting begin(struct planner *plan)
     work->segments = splitting.list ? splitting.list->count : work->segments;
     work->key_count = (uint32_t)(splitting.list ? plan->piece->long_keys : plan->keys);
     work->tile_size = kernel_tile(splitting.kernels->scatter);
-    work->census = census_prepare(plan);
     choose_levels(&splitting);
+    work->census =
+        census_prepare(plan, spans_of_each(&splitting, work->segments, 0), work->tile_size);
     take_scratch(&splitting);
     return splitting;
 }
@@ -151,6 +152,8 @@ static void plan_level(struct splitting *splitting)
     work->moved_keys = location_address(splitting->sides[work->level % 2]);
     work->moved_origins = work->moved_keys + key_bytes(work);
     work->children = take(splitting, children * GPU_BUCKET_SIZE);
+    if (work->level + 1 == splitting->levels)
+        work->marks = take(splitting, 2 * children * sizeof(uint32_t));
 
     plan_count(*splitting, phase, spans);
     dispatch(splitting, phase + 2, splitting->plan->heap->kernels->divide, work->segments, 0, 0);
@@ -163,6 +166,23 @@ static void plan_level(struct splitting *splitting)
     splitting->list = NULL;
 }
 
+static void plan_buckets(struct splitting *splitting)
+{
+    struct gpu_work *work = &splitting->work;
+    const struct kernel_set *set = splitting->plan->set;
+    size_t buckets = work->segments;
+    size_t result_bytes =
+        work->result_count * (work->wants_keys ? work->key_size : sizeof(uint32_t));
+    dispatch(splitting, PHASE_SEGMENTS, splitting->kernels->bucket, buckets, TUNE_GPU_MOVE_BYTE_PS,
+             splitting->host_results ? result_bytes : 0);
+
+    work->tile_count = (uint32_t)max_size(divide_up(buckets, GPU_LEFT_BUCKETS),
+                                          min_size(buckets, TUNE_LEFT_GROUPS));
+    if (!work->wants_keys)
+        dispatch(splitting, PHASE_SEGMENTS, set->ties, work->tile_count, 0, 0);
+    dispatch(splitting, PHASE_REMAINDER, set->remainder, work->tile_count, 0, 0);
+}
+
 static void finish(struct splitting *splitting)
 {
     struct gpu_work *work = &splitting->work;
@@ -170,13 +190,7 @@ static void finish(struct splitting *splitting)
     work->results = splitting->plan->work.results;
     for (; work->level < splitting->levels; work->level++)
         plan_level(splitting);
-    size_t result_bytes =
-        work->result_count * (work->wants_keys ? work->key_size : sizeof(uint32_t));
-    dispatch(splitting, PHASE_SEGMENTS, splitting->kernels->bucket, work->segments,
-             TUNE_GPU_MOVE_BYTE_PS, splitting->host_results ? result_bytes : 0);
-    work->tile_count = (uint32_t)max_size(divide_up(work->segments, GPU_REMAINDER_BUCKETS),
-                                          min_size(work->segments, TUNE_REMAINDER_GROUPS));
-    dispatch(splitting, PHASE_REMAINDER, splitting->plan->set->remainder, work->tile_count, 0, 0);
+    plan_buckets(splitting);
 }
 
 void split_plan(struct planner *plan)

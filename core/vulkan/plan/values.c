@@ -29,7 +29,8 @@ static void dispatch(struct planner *plan, unsigned step, const struct kernel *k
 void values_plan(struct planner *plan)
 {
     const struct value_kernels *kernels = &plan->heap->kernels->values;
-    census_prepare(plan);
+    size_t tiles = min_size(kernel_tiles(plan->set->census, plan->keys), TUNE_SPLIT_SPANS);
+    census_prepare(plan, divide_up(tiles, plan->work.segments), kernel_tile(plan->set->census));
     struct gpu_work work = plan->work;
     size_t values = values_of(&work), ranges = kernel_tiles(kernels->count, values);
     size_t parts = kernel_tiles(kernels->scan, values);
@@ -46,4 +47,5 @@ void values_plan(struct planner *plan)
         dispatch(plan, 2 + work.level, kernels->scan, work, parts, 0);
     dispatch(plan, 4, kernels->fill, work,
              kernel_tiles(kernels->fill, min_size(work.size, work.limit)), cost);
+    census_plan_count(plan, PHASE_SPLITS + 4);
 }
