@@ -49,6 +49,7 @@ bench: all $(BUILD)/libharness.so $(BUILD)/echo-server $(PYTHON_READY) \
 	$(RUN_PYTHON) tests/bench/sizes.py
 	$(RUN_PYTHON) tests/bench/files.py
 	$(RUN_PYTHON) tests/bench/tables.py
+	$(RUN_PYTHON) tests/bench/routing.py
 	$(RUN_PYTHON) tests/bench/queries.py
 	$(RUN_PYTHON) tests/bench/ordinary.py
 	$(RUN_PYTHON) tests/bench/clusters.py

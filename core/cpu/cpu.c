@@ -148,8 +148,10 @@ static int64_t estimate_latency(struct engine *engine, const struct sort *sort)
                        : grain_of(segments);
     size_t slots = max_size(1, parallel_slots(cpu->threads, segments_total(segments), grain));
     size_t alone = (size_t)estimate_effort(sort), threads = thread_pool_size(cpu->threads);
-    // Each thread after the first adds about half a core.
-    if (alone > TUNE_INLINE_NS)
+    // Short segments are one loop. In a long one's, each thread after the first adds half a core.
+    if (alone > TUNE_INLINE_NS && segments->length <= TUNE_CPU_LEAF)
+        alone = alone / slots + TUNE_CPU_HAND_OFF_NS / 2;
+    else if (alone > TUNE_INLINE_NS)
         alone = 2 * alone / (slots + 1) + TUNE_CPU_HAND_OFF_NS;
     return (int64_t)(alone + min_size((size_t)cpu->backlog / threads, alone * threads));
 }

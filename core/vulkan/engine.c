@@ -339,7 +339,7 @@ static int64_t estimate_move(struct engine *engine, const struct move *move, siz
 {
     const struct vulkan_engine *vulkan = vulkan_of(engine);
     size_t bytes = move ? moves_traffic(move) : rows * sizeof(uint32_t);
-    int64_t bus = device_time(vulkan, cost_of(bytes, TUNE_BUS_BYTE_PS));
+    int64_t bus = device_time(vulkan, cost_of(bytes, TUNE_GPU_TAKEN_BYTE_PS));
     int64_t copies = staging_time(vulkan, bytes), own = bus > copies ? bus : copies;
     return move ? own : own + TUNE_GPU_MOVES_NS + queueing_time(vulkan, own + TUNE_GPU_MOVES_NS);
 }

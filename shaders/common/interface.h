@@ -51,7 +51,7 @@ struct gpu_work {
     uint64_t children;  // the buckets that a split makes
     uint64_t divisions; // one for each segment or bucket that it divides; or see disorder.glsl
     uint64_t digits; // see pass.glsl
-    uint64_t marks; // at the last split, two words for each of its buckets: see finish.glsl
+    uint64_t flags; // at the last split, two words for each of its buckets: see finish.glsl
     uint64_t counts; // of a pass's digits or of values; for a split, its cursors
     uint64_t census; // if census.glsl applies; else 0
 

@@ -55,25 +55,30 @@ void rank_by_ballots(uint counters, uint shift)
     }
 }
 
-// Lanes would queue at one counter if they all had the same digit.
+// Lanes with one digit would queue at its counter. For a plain 1, NVIDIA's compiler looks out for that, and
+// if the whole subgroup has one digit there is nothing to rank.
 void rank_by_atomics(uint counters, uint shift)
 {
     uint first = subgroupShuffle(entries[0], 0), differences = 0, one = opaque_one();
     UNROLLED(i, ITEMS) differences |= entries[i] ^ first;
-    if (subgroup_count(subgroupBallot(digit_of(differences, shift) != 0).xy) != 0) {
+    uint alike = subgroup_count(subgroupBallot(digit_of(entries[0] ^ first, shift) == 0).xy);
+    uint wholly_alike = subgroup_count(subgroupBallot(digit_of(differences, shift) == 0).xy);
+    if (wholly_alike == LANES) {
+        UNROLLED(i, ITEMS) places[i] = i * LANES + LANE;
+        if (LANE == 0)
+            exchange[counters + digit_of(first, shift)] = ITEMS * LANES;
+    } else if (alike == LANES) {
+        UNROLLED(i, ITEMS) places[i] = atomicAdd(exchange[counters + digit_of(entries[i], shift)], 1);
+    } else {
         UNROLLED(i, ITEMS) places[i] = atomicAdd(exchange[counters + digit_of(entries[i], shift)], one);
-        return;
     }
-    UNROLLED(i, ITEMS) places[i] = i * LANES + LANE;
-    if (LANE == 0)
-        exchange[counters + digit_of(first, shift)] = ITEMS * LANES;
 }
 
 // Fills `places`, and leaves in exchange[d] the place of the first entry with digit d.
 // The caller puts a barrier between this and any other use of the exchange.
 //
-// A `hasty` step is stable only if lanes that meet at a counter go in order. Devices tend to have them do so,
-// but Vulkan does not promise it, and so the caller must check.
+// A `hasty` step is stable only if lanes that meet at a counter go in order. Vulkan does not promise that,
+// so the caller must check.
 void rank_entries(uint shift, bool hasty)
 {
     uint counters = SUBGROUP * GPU_RADIX;

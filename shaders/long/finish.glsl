@@ -1,20 +1,20 @@
 // What the kernels that sort the last split's buckets share. A bucket goes to ties.comp if the sample has
-// marked it, and otherwise to bucket.comp. What is too hard for either is left to remainder.comp.
+// flagged it, and otherwise to bucket.comp. What is too hard for either is left to remainder.comp.
 #include "split.glsl"
 
-layout(buffer_reference, std430, buffer_reference_align = 4) readonly buffer FixedMark { uint value; };
-#define IS_TIED(number) FixedMark(work.marks + uint64_t(number) * 4).value
+layout(buffer_reference, std430, buffer_reference_align = 4) readonly buffer FixedFlag { uint value; };
+#define IS_TIED(number) FixedFlag(work.flags + uint64_t(number) * 4).value
 
 shared uint pending[GPU_LEFT_BUCKETS], pending_count;
 
-// Those that have a mark. A workgroup's buckets lie far apart, as hard ones come together.
-void list_pending(uint64_t marks)
+// Those that have a flag. A workgroup's buckets lie far apart, as hard ones come together.
+void list_pending(uint64_t flags)
 {
     if (THREAD == 0)
         pending_count = 0;
     barrier();
     for (uint number = THREAD * work.tile_count + group; number < work.segments; number += THREADS * work.tile_count) {
-        if (U32_AT(marks, number) != 0)
+        if (U32_AT(flags, number) != 0)
             pending[atomicAdd(pending_count, 1)] = number;
     }
     barrier();
@@ -30,16 +30,16 @@ Records records_of(Bucket bucket)
     return records_at(work.keys, work.origins, bucket.start, INDEXED);
 }
 
-// The marks of the buckets that are left come after those of the tied.
-uint64_t marks_of_left()
+// The flags of the buckets that are left come after those of the tied.
+uint64_t flags_of_left()
 {
-    return work.marks + uint64_t(work.segments) * 4;
+    return work.flags + uint64_t(work.segments) * 4;
 }
 
 void sign_off(uint number, Bucket bucket, bool is_sorted)
 {
     if (THREAD == 0)
-        U32_AT(marks_of_left(), number) = uint(bucket.kept != 0 && !is_sorted);
+        U32_AT(flags_of_left(), number) = uint(bucket.kept != 0 && !is_sorted);
 }
 
 // An origin or a key, once a bucket is sorted. The place may be just past the tile.

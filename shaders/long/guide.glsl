@@ -59,7 +59,7 @@ void descend(uint item, uint level)
         digits[item] = node;
 }
 
-// All the items at once would take registers that the scatter needs for another workgroup.
+// All the items at once would take registers that the scatter cannot spare.
 const uint TOGETHER = ITEMS <= 8 ? ITEMS : (ITEMS + 2) / 3;
 
 void descend_together(const uint first, uint depth)

@@ -28,6 +28,7 @@ bool holds(uint item)
     return int(item * THREADS) < int(tile_length - THREAD);
 }
 
+// The clamp is relative to the item, which keeps no position in a register.
 void load_item(Records from, uint item)
 {
     origins[item] = position(item);

@@ -21,6 +21,7 @@ bool precedes(word key, uint origin, word other_key, uint other_origin)
 #if KEY_WORDS == 1
     return pack64(uvec2(origin, key)) < pack64(uvec2(other_origin, other_key));
 #else
+    // The lower 64 bits lend one to the top word. This has no branches.
     uint64_t low = pack64(uvec2(origin, key)), other_low = pack64(uvec2(other_origin, other_key));
     return pack64(uvec2(low >= other_low, key >> 32)) < pack64(uvec2(1, other_key >> 32));
 #endif
@@ -43,7 +44,7 @@ Records records_after(Records records, uint first)
     return records_at(records.keys, records.origins, first, records.indexed);
 }
 
-// If they are not indexed, `origin` is left as it is.
+// If they are not indexed, `origin` is left as it is. `at` may be negative.
 void load_record(Records from, int at, out word key, inout uint origin)
 {
     uvec2 pair = KEY_WORDS == 2 || from.indexed ? PAIR_AT(from.keys, int64_t(at)) : uvec2(SINGLE_AT(from.keys, int64_t(at)));

@@ -1,5 +1,5 @@
-// Sorts the buckets that bucket.comp has left. They are usually few, so a workgroup looks after many. One
-// that is longer than a tile is sorted a tile at a time, where it lies, and the tiles are merged.
+// Sorts the buckets that the other kernels have left. They are usually few, so a workgroup looks after many.
+// One that is longer than a tile is sorted a tile at a time, where it lies, and the tiles are merged.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #define WORK_IN_PLACE
@@ -97,7 +97,7 @@ void merge_tile(uint first)
 
 void do_work()
 {
-    list_pending(marks_of_left());
+    list_pending(flags_of_left());
     for (uint entry = 0; entry < pending_count; entry++) {
         bucket = load_bucket(work.buckets, pending[entry]);
         gave_up = bucket.size > MAX_TILES * TILE || !sort_tiles();

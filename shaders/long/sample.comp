@@ -1,5 +1,5 @@
 // A split, first step: makes a parent's guide from a sample. The sample is at random positions,
-// so no order of keys can mislead it.
+// so no order of keys can mislead it. The last split's also flags the buckets that are for ties.comp.
 #version 460
 #extension GL_GOOGLE_include_directive : require
 #define WORK_IN_PLACE
@@ -135,7 +135,7 @@ void plant_tree(Division division, uint depth)
 // left out, as their origins lie too close for ties.comp to spread them.
 float estimate_ties()
 {
-    const uint index_bits = 13, neighbours = 8;
+    const uint index_bits = 13, neighbours = 48;
     barrier();
     UNROLLED(i, 2 * ITEMS) exchange[position(i)] = 0;
     barrier();
@@ -157,12 +157,12 @@ bool ties_are_hard(Scale scale)
 }
 
 // A bucket between two splitters of one key has no other, and so is easy.
-void mark_children(bool are_hard, bool has_tree)
+void flag_children(bool are_hard, bool has_tree)
 {
     uvec2 children = children_of(parent);
     for (uint child = THREAD; child < children.y; child += THREADS) {
         uint first = min(child, fan_out - 1) * tile_length / fan_out, last = min((child + 1) * tile_length / fan_out, tile_length - 1);
-        U32_AT(work.marks, children.x + child) = uint(are_hard && !(has_tree && key_at(first) == key_at(last)));
+        U32_AT(work.flags, children.x + child) = uint(are_hard && !(has_tree && key_at(first) == key_at(last)));
     }
 }
 
@@ -178,10 +178,10 @@ void do_work()
     draw_sample();
     bool rises = work.level == 0 && sample_rises();
     Scale scale = measure_records(false);
-    bool marks = work.marks != 0 && work.wants_keys == 0, are_hard = marks && scale.low != scale.high && ties_are_hard(scale);
+    bool flags = work.flags != 0 && work.wants_keys == 0, are_hard = flags && scale.low != scale.high && ties_are_hard(scale);
     if (scale.high - scale.low >= fan_out * WORDS_A_BUCKET)
         scale.origin_stride = 0;
-    if (KEY_WORDS == 2)
+    if (KEY_WORDS == 2 && work.sign != 0)
         close_gap(scale);
     uint cell_bits = choose_table(scale), depth = findMSB(fan_out - 1) + 1;
     if (THREAD == 0) {
@@ -195,6 +195,6 @@ void do_work()
     else
         for (uint cell = THREAD; cell < 1u << cell_bits; cell += THREADS)
             division.guide[cell] = exchange[cell];
-    if (marks)
-        mark_children(are_hard, cell_bits == 0);
+    if (flags)
+        flag_children(are_hard, cell_bits == 0);
 }

@@ -16,7 +16,7 @@
 // list is a record and its slot.
 const uint SEATS = 16, SLOTS = THREADS * GPU_OWN_SLOTS, ALL_SEATS = (SLOTS - THREADS) * SEATS;
 const uint ENTRIES = THREADS * GPU_OWN_ENTRIES, ENTRY_WORDS = KEY_WORDS + 2;
-const uint RESULTS_AT = SLOTS, LIST_AT = RESULTS_AT + TILE, CELLS_AT = RESULTS_AT, GROUPS_AT = LIST_AT;
+const uint RESULTS_AT = SLOTS, LIST_AT = RESULTS_AT + TILE, CELLS_AT = RESULTS_AT, PARTIES_AT = LIST_AT;
 shared uint exchange[LIST_AT + ENTRIES * ENTRY_WORDS];
 
 // A slot has its seats in its top half, and below them its count, or after the scan its start. A crowded one
@@ -34,7 +34,7 @@ word key_at(uint at)
     return join_words(exchange[at], exchange[at + KEY_WORDS - 1]);
 }
 
-#include "groups.glsl"
+#include "parties.glsl"
 
 uint low_place(uint bits)
 {
@@ -92,7 +92,7 @@ bool place_or_list(Bucket bucket)
     UNROLLED(i, GPU_OWN_SLOTS) exchange[THREAD * GPU_OWN_SLOTS + i] = 0;
     if (THREAD == 0)
         listed = 0;
-    spread_groups();
+    spread_parties();
     uint seats_a_place = (ALL_SEATS << PLACE_BITS) / tile_length, slots[ITEMS];
     EACH_ITEM(i, take_seat(i, seats_a_place))
     barrier();
@@ -141,7 +141,7 @@ void sort_bucket(uint number)
 
 void do_work()
 {
-    list_pending(work.marks);
+    list_pending(work.flags);
     [[dont_unroll]] for (uint entry = 0; entry < pending_count; entry++)
         sort_bucket(pending[entry]);
 }

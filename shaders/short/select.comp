@@ -83,7 +83,7 @@ void find_cut()
 uint tally(uint item)
 {
     word head = keys[item] & mask;
-    return !holds(item) || head > prefix ? 0 : head < prefix ? 1 : 1 << 16;
+    return mix(0u, uint(head < prefix) | uint(head == prefix) << 16, holds(item));
 }
 
 void do_work()

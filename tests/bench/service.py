@@ -144,7 +144,7 @@ class Bench:
             for label, kind in (("numpy stable", "stable"), ("numpy default", None)) * (bits <= 18):
                 others[label] = len(keys) / race([partial(keys.argsort, kind=kind)], 0, 2)[0] / 1e6
             forced = dict(zip(self.engines, speeds[1:], strict=True))
-            yield f"auto, one row of 2^{bits}", "Mkeys/s", speeds[0], forced, 0.85, others
+            yield f"auto, one row of 2^{bits}", "Mkeys/s", speeds[0], forced, 0.9, others
 
     def json(self):
         rng, count = np.random.default_rng(0), 10**7 >> self.shrink

@@ -17,7 +17,7 @@ from shapes import is_table_order, make, plain
 from support.daemon import Daemon
 from wire import race
 
-SECTIONS = ["sorts", "first", "groups", "layouts", "routing", "large"]
+SECTIONS = ["sorts", "first", "groups", "layouts", "large"]
 SORTS = {
     "random int64": shapes.random_int64,
     "float64, 10% null": shapes.nullable_float64,
@@ -183,18 +183,6 @@ class Bench:
                     None,
                     costs(self.daemon, call, 5),
                 )
-
-    def routing(self):
-        for name in ("four int64 of 0 to 99", "city, price", "URL"):
-            for count in (10**power * step for power in range(2, 7) for step in (1, 3)):
-                if count > self.count:
-                    break
-                table, engines = make(SORTS[name], count), ["auto", *self.engines]
-                right, calls = self.order_of(table), [self.argsort(each, table) for each in engines]
-                check(all(np.array_equal(call(), right) for call in calls))
-                auto, *forced = (count / seconds / 1e6 for seconds in race(calls, 0.15))
-                peers = dict(zip(self.engines, forced, strict=True))
-                yield f"auto, {count:,} by {name}", "Mrows/s", auto, peers, 0.85
 
     def large(self):
         table = make(shapes.user_and_time, 10 * self.count)

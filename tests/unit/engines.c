@@ -135,6 +135,62 @@ START_TEST(one_long_row)
 }
 END_TEST
 
+enum { LONG_ROW = 30000, TIE_SHAPES = 7 };
+
+static uint64_t tied_value(int shape, size_t at)
+{
+    const uint64_t values[TIE_SHAPES] = {
+        random_below(LONG_ROW / 2),
+        random_below(LONG_ROW / 10),
+        random_below(LONG_ROW / 150),
+        random_below(12),
+        random_below(2) ? random_below(30) : random_next(), // a few common keys among rare ones
+        (LONG_ROW - at) / 700,                              // whose ties are neighbours
+        at % 2 ? at / 2000 : random_below(40),
+    };
+    return values[shape];
+}
+
+// The values lie far apart, so that no bucket's range has room for their ties.
+START_TEST(long_rows_of_tied_keys)
+{
+    enum dtype dtype = _i % 2 ? DTYPE_UINT64 : DTYPE_UINT32;
+    random_seed((uint64_t)_i);
+    struct job job;
+    rig_job(&job, 1);
+    job.query.segments = (struct segments){1, LONG_ROW, NULL};
+    job.query.limit = _i % 3 ? NO_LIMIT : LONG_ROW / 2;
+    void *keys = job_alloc(&job, LONG_ROW * sizeof(uint64_t));
+    for (size_t i = 0; i < LONG_ROW; i++)
+        key_store(keys, dtypes[dtype].size, i, mix_bits(tied_value(_i / 2, i)));
+    job.query.columns[0] = (struct column){dtype, random_order(), .only.values = keys};
+    job.operation = &operations[OPERATION_ARGSORT];
+    job_check(&job);
+    job_close(&job);
+}
+END_TEST
+
+// Too few keys are tiny, zero or NaN for a sample to see, and most of the row has none.
+START_TEST(doubles_of_both_signs_with_a_few_odd_ones)
+{
+    static const double odd[] = {0.0, -0.0, 0x1p-1070, -0x1p-500, 0x1p-40, NAN, -NAN};
+    random_seed((uint64_t)_i);
+    struct job job;
+    rig_job(&job, 1);
+    job.query.segments = (struct segments){2, LONG_ROW, NULL};
+    double *keys = job_alloc(&job, 2UL * LONG_ROW * sizeof *keys);
+    for (size_t i = 0; i < 2UL * LONG_ROW; i++)
+        keys[i] = random_below(3000) ? (double)(int64_t)random_next() * 0x1p-60
+                                     : odd[random_below(COUNT_OF(odd))];
+    keys[LONG_ROW - 1] = keys[LONG_ROW] = -0.0;
+    job.query.columns[0] =
+        (struct column){DTYPE_FLOAT64, random_order(), .only.values = (char *)keys};
+    job.operation = &operations[_i ? OPERATION_SORT : OPERATION_ARGSORT];
+    job_check(&job);
+    job_close(&job);
+}
+END_TEST
+
 // Mistakes that other sorting libraries have shipped.
 static const struct mistake {
     enum dtype dtype;
@@ -292,6 +348,8 @@ static void add_case(Suite *suite, const char *name, SFun choose_engine)
     tcase_add_loop_test(tests, ragged_rows, 0, 8);
     tcase_add_test(tests, more_ragged_rows_than_one_list_holds);
     tcase_add_loop_test(tests, one_long_row, 0, PATTERNS);
+    tcase_add_loop_test(tests, long_rows_of_tied_keys, 0, 2 * TIE_SHAPES);
+    tcase_add_loop_test(tests, doubles_of_both_signs_with_a_few_odd_ones, 0, 5);
     tcase_add_loop_test(tests, known_mistakes_in_each_size_class, 0, COUNT_OF(mistakes));
     tcase_add_loop_test(tests, one_key_out_of_order, 0, 4);
     tcase_add_test(tests, more_rows_than_a_grid_axis);

@@ -5,10 +5,10 @@
 // Only NVIDIA's are timed, on an H200. AMD's and Intel's are chosen for few spills.
 #define WIDE_SHAPES                                                                                \
     .lanes = 32, .network = {4, 8}, .radix = {16, 16}, .select_small = {4, 8},                     \
-    .select_large = {8, 16}, .table = {8, 4}, .pass = {8, 20}, .values = {16, 22},                 \
-    .count = {8, 8}, .bare_scatter = {{8, 12}, {8, 10}}, .scatter = {{8, 16}, {16, 8}},            \
+    .select_large = {8, 16}, .table = {8, 4}, .pass = {8, 22}, .values = {16, 22},                 \
+    .count = {8, 8}, .bare_scatter = {{8, 16}, {8, 10}}, .scatter = {{8, 16}, {16, 8}},            \
     .small_sample = {4, 7}, .sample = {32, 3}, .bucket = {{8, 11}, {8, 11}},                       \
-    .ties = {{8, 13}, {8, 11}}, .remainder = {{32, 5}, {16, 7}}, .census = {8, 16},                \
+    .ties = {{8, 13}, {8, 11}}, .remainder = {{16, 5}, {16, 7}}, .census = {8, 16},                \
     .fan_out = 256, .bucket_fill = 72
 
 // A subgroup's lanes share its registers, so the fewest lanes leave each the most.

@@ -31,7 +31,7 @@ enum shader {
     SHADER_TAKE,
 };
 
-enum { MAX_SEGMENT_KERNELS = 12, MAX_KERNELS = 2 * (MAX_SEGMENT_KERNELS + 12) + 16 };
+enum { MAX_SEGMENT_KERNELS = 11, MAX_KERNELS = 2 * (MAX_SEGMENT_KERNELS + 13) + 16 };
 
 struct kernel {
     enum shader shader;

@@ -153,7 +153,7 @@ static void plan_level(struct splitting *splitting)
     work->moved_origins = work->moved_keys + key_bytes(work);
     work->children = take(splitting, children * GPU_BUCKET_SIZE);
     if (work->level + 1 == splitting->levels)
-        work->marks = take(splitting, 2 * children * sizeof(uint32_t));
+        work->flags = take(splitting, 2 * children * sizeof(uint32_t));
 
     plan_count(*splitting, phase, spans);
     dispatch(splitting, phase + 2, splitting->plan->heap->kernels->divide, work->segments, 0, 0);
@@ -176,8 +176,8 @@ static void plan_buckets(struct splitting *splitting)
     dispatch(splitting, PHASE_SEGMENTS, splitting->kernels->bucket, buckets, TUNE_GPU_MOVE_BYTE_PS,
              splitting->host_results ? result_bytes : 0);
 
-    work->tile_count = (uint32_t)max_size(divide_up(buckets, GPU_LEFT_BUCKETS),
-                                          min_size(buckets, TUNE_LEFT_GROUPS));
+    size_t groups = round_up(divide_up(buckets, GPU_LEFT_BUCKETS), TUNE_LEFT_GROUPS);
+    work->tile_count = (uint32_t)min_size(groups, buckets);
     if (!work->wants_keys)
         dispatch(splitting, PHASE_SEGMENTS, set->ties, work->tile_count, 0, 0);
     dispatch(splitting, PHASE_REMAINDER, set->remainder, work->tile_count, 0, 0);

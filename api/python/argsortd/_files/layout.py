@@ -29,6 +29,7 @@ class Group(NamedTuple):
     folder: Path
     file: int
     parts: list[Rows]
+    is_alone: bool  # in its file, as far as is known without waiting for more rows
 
 
 class Layout:
@@ -134,6 +135,8 @@ class Layout:
                 file, within = divmod(at, per_file)
                 start = at if self.request.cluster else within  # a block does not end with a file
                 rows = min(self.group_rows - start % self.group_rows, per_file - within)
-                yield Group(folder, file, parts := self.next_group(feed, rows))
-                at += sum(map(len, parts))
+                count = sum(map(len, parts := self.next_group(feed, rows)))
+                is_alone = not within and (count == per_file or feed.has_ended)
+                yield Group(folder, file, parts, is_alone)
+                at += count
                 del parts

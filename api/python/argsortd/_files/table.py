@@ -79,14 +79,14 @@ class Table:
             name = f"part-{number:0{digits}}{self.ending}"
             return self.folder / within / name if target.is_folder else Path()
 
-        def groups() -> Iterator[tuple[Path, list[Rows]]]:
+        def groups() -> Iterator[tuple[Path, list[Rows], bool]]:
             nonlocal rows
-            for within, number, parts in layout.groups():
+            for within, number, parts, is_alone in layout.groups():
                 if sort.coverages:
                     sort.coverages[1].add(joined(parts, list(dict.fromkeys(request.by))), sources)
                 progress.count(count := sum(map(len, parts)))
                 rows += count
-                yield name_of(within, number), parts
+                yield name_of(within, number), parts, is_alone
                 del parts
 
         with naming(target.path, FAILURE):

@@ -17,11 +17,13 @@ class Feed:
     def __init__(self, tables: Iterable[Any]):
         self.tables = iter(tables)
         self.waiting: Any = None
+        self.has_ended = False  # as `peek` has found
 
     def peek(self) -> Any:
         """What is left of the table at hand, or None at the end."""
         if self.waiting is None:
             self.waiting = next(filter(len, self.tables), None)
+            self.has_ended = self.waiting is None
         return self.waiting
 
     def pop(self, rows: int) -> Any:

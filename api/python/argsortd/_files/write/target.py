@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from ..._common.errors import DataError
 from ..base.naming import naming
-from ..base.workers import Step, Workers
+from ..base.workers import Step, Task, Workers
 from ..order.rows import Rows
 from ..read.listing import File
 from ..request import Request
@@ -42,12 +43,12 @@ class Target:
     def ending_for(self, source_format: str) -> str:
         return self.ending if self.ending in FORMATS else f".{source_format}"
 
-    def write_file(self, name: Path, form: Format, groups: Iterator[tuple[Any, Any]]) -> None:
+    def write_file(self, name: Path, form: Format, groups: Iterator[tuple[int, Any]]) -> None:
         with naming(self.path, FAILURE):
             (path := self.staged.path / name).parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as file:
                 writer, start = form.writer(file, self.staged.workshop.path), 0
-                for (_, rows), parts in groups:
+                for rows, parts in groups:
                     writer.write(parts, rows)
                     parts.clear()
                     if file.tell() - start > WRITTEN_BACK:
@@ -57,19 +58,36 @@ class Target:
                 file.flush()
                 os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
 
+    def write_small_file(self, name: Path, form: Format, rows: int, encode: Task) -> None:
+        self.write_file(name, form, iter([(rows, [encode()])]))
+
     def write(
-        self, groups: Iterator[tuple[Path, list[Rows]]], form: Format, workers: Workers, memory: int
+        self,
+        groups: Iterator[tuple[Path, list[Rows], bool]],
+        form: Format,
+        workers: Workers,
+        memory: int,
     ) -> None:
-        """Each row group comes in parts, with the name of its file."""
+        """Each row group comes in parts, with the name of its file and whether it is alone there.
+        A file that one task encodes is written by that task, as there may be thousands."""
 
         def steps() -> Iterator[Step]:
-            for name, parts in groups:
+            for name, parts, is_alone in groups:
                 weight = sum(each.size for each in parts) + form.sources.overhead
-                yield Step(weight, form.tasks(parts), (name, sum(map(len, parts))))
-                del parts
+                rows, tasks = sum(map(len, parts)), form.tasks(parts)
+                if is_alone and len(tasks) == 1:
+                    yield Step(
+                        weight,
+                        [partial(self.write_small_file, name, form, rows, *tasks)],
+                        (None, rows),
+                    )
+                else:
+                    yield Step(weight, tasks, (name, rows))
+                del parts, tasks
 
         for name, own in groupby(workers.run(steps(), memory), lambda each: each[0][0]):
-            self.write_file(name, form, own)
+            if name:
+                self.write_file(name, form, ((rows, parts) for (_, rows), parts in own))
 
     def publish(self) -> None:
         with naming(self.path, FAILURE):
