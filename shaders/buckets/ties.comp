@@ -8,7 +8,7 @@
 #define WORK_IN_PLACE
 #define RECORD_ACCESS readonly
 #define USUAL_ITEMS (ITEMS > 9 ? 9 : ITEMS)
-#include "held.glsl"
+#include "../long/held.glsl"
 
 #include "finish.glsl"
 

@@ -5,7 +5,7 @@
 #define WORK_IN_PLACE
 #define LEAST_EXCHANGE 0
 #define RECORD_ACCESS coherent // the merge reads what other invocations wrote
-#include "distribute.glsl"
+#include "../long/distribute.glsl"
 
 #include "finish.glsl"
 

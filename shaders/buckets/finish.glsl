@@ -1,6 +1,6 @@
 // What the kernels that sort the last split's buckets share. A bucket goes to ties.comp if the sample has
 // flagged it, and otherwise to bucket.comp. What is too hard for either is left to remainder.comp.
-#include "split.glsl"
+#include "../long/split.glsl"
 
 layout(buffer_reference, std430, buffer_reference_align = 4) readonly buffer FixedFlag { uint value; };
 #define IS_TIED(number) FixedFlag(work.flags + uint64_t(number) * 4).value

@@ -6,7 +6,7 @@
 #define RECORD_ACCESS readonly
 #define EXCHANGE_WORDS (INDEXED ? TILE + USUAL_CROWD : KEY_WORDS * (TILE + ITEMS))
 #define LEAST_EXCHANGE 0
-#include "slots.glsl"
+#include "../long/slots.glsl"
 
 #include "finish.glsl"
 
