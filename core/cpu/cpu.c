@@ -148,9 +148,9 @@ static int64_t estimate_latency(struct engine *engine, const struct sort *sort)
                        : grain_of(segments);
     size_t slots = max_size(1, parallel_slots(cpu->threads, segments_total(segments), grain));
     size_t alone = (size_t)estimate_effort(sort), threads = thread_pool_size(cpu->threads);
-    // Short segments are one loop. In a long one's, each thread after the first adds half a core.
+    // Each thread after the first adds 0.8 of a core to short segments' one loop, or else half.
     if (alone > TUNE_INLINE_NS && segments->length <= TUNE_CPU_LEAF)
-        alone = alone / slots + TUNE_CPU_HAND_OFF_NS / 2;
+        alone = 5 * alone / (4 * slots + 1) + TUNE_CPU_HAND_OFF_NS / 4;
     else if (alone > TUNE_INLINE_NS)
         alone = 2 * alone / (slots + 1) + TUNE_CPU_HAND_OFF_NS;
     return (int64_t)(alone + min_size((size_t)cpu->backlog / threads, alone * threads));

@@ -131,8 +131,8 @@ void plant_tree(Division division, uint depth)
     }
 }
 
-// How many records a record shares its key with, roughly, and up to a hundred or so. Ties among neighbours are
-// left out, as their origins lie too close for ties.comp to spread them.
+// How many records a record shares its key with, roughly. Ties among neighbours are left out,
+// as their origins lie too close for ties.comp to spread them.
 float estimate_ties()
 {
     const uint index_bits = 13, neighbours = 48;
@@ -145,7 +145,8 @@ float estimate_ties()
         uint own = (hash ^ hash >> 15) << index_bits | position(i), other = atomicExchange(exchange[scale_down(hash, 2 * TILE)], own);
         repeats += uint(other != 0 && (other ^ own) >> index_bits == 0 && other - own + neighbours > 2 * neighbours);
     }
-    return 2 * float(workgroup_add(repeats)) / float(tile_length) * float(parent.size) / float(tile_length);
+    repeats = workgroup_add(repeats);
+    return 2 * float(repeats) / float(tile_length - repeats) * float(parent.size) / float(tile_length);
 }
 
 // Whether they would crowd the slots of bucket.comp, or leave its coordinates too few bits to tell them apart.

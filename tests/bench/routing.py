@@ -38,7 +38,7 @@ class Bench:
             right = calls[-1]()
             check(all(are_equal(each(), right) for each in calls[:-1]))
             del right
-            auto, *named = (rows / seconds / 1e6 for seconds in race(calls, 0.08))
+            auto, *named = (rows / seconds / 1e6 for seconds in race(calls, 0.12))
             yield f"{label}, {where}", "M/s", auto, dict(zip(ENGINES[1:], named, strict=True)), AIM
 
     def arrays(self):
