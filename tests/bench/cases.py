@@ -10,7 +10,7 @@ from support.flights import read_flights
 
 PATTERNS = ["uniform", "normal", "few", "sorted", "reversed", "equal"]
 REPEATS = {f"each {times:,} times": times for times in (10, 100, 2300, 100_000)}
-LONG_PATTERNS = ["zipf", "timestamps", "outlier", "strided", *REPEATS]
+LONG_PATTERNS = ["zipf", "timestamps", "outlier", "strided", "runs", *REPEATS]
 TIED_PATTERNS = [*REPEATS, "zipf", "few"]
 FLIGHT_COLUMNS = {
     "dep_delay": "float32",
@@ -66,6 +66,8 @@ def awkward_keys(rng, dtype, pattern, count):
     if pattern == "timestamps":  # in bursts, and arriving up to a minute late
         times = np.cumsum(rng.exponential(1, count) ** 3) + rng.random(count) * 60
         return (1.7e9 + times / 8 if dtype.itemsize == 4 else 1.7e18 + times * 1e9).astype(dtype)
+    if pattern == "runs":
+        return (np.arange(count)[::-1] // 100 * 37).astype(dtype)
     keys = make_keys.__wrapped__(dtype.name, "uniform", count)
     if pattern in REPEATS:  # 2,300 of a key about fill a bucket, which suits splitters least
         return keys[rng.integers(0, max(1, count // REPEATS[pattern]), count)]

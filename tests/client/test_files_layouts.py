@@ -1,7 +1,9 @@
 """Partitions, clusters, latest versions and row groups; checks; and sources that are not files."""
 
 import datetime as dt
+import os
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -332,3 +334,20 @@ def test_the_manuals_recipes():
         DeltaTable("delta").to_pyarrow_dataset().to_table().to_pydict()
         == trips.sort_by("fare").to_pydict()
     )
+
+
+def test_few_partitions_are_open_at_once_on_a_large_machine(monkeypatch):
+    open_now, counts = [], []
+
+    def linger(descriptor, *_):
+        open_now.append(descriptor)
+        counts.append(len(open_now))
+        time.sleep(0.3)
+        open_now.remove(descriptor)
+
+    monkeypatch.setattr(budget, "cores", lambda: 64)
+    monkeypatch.setattr(os, "posix_fadvise", linger)  # each file's last step before it is closed
+    table = pa.table({"p": np.arange(128) % 64, "key": -np.arange(128)})
+    argsortd.sort_files(table, "lake", "key", partition_by="p", memory="4GB")
+    assert len(counts) == 64 and 1 < max(counts) <= 17
+    assert read("lake/p=63/part-00000.parquet")["key"].to_pylist() == [-127, -63]

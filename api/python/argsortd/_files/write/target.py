@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
 from ..._common.errors import DataError
@@ -23,6 +24,7 @@ FORMATS = {
 }
 FAILURE = "it cannot be written"
 WRITTEN_BACK = 2**22  # bytes, after which the disk is set to work, so little is left for the end
+OPEN_AT_ONCE = 16  # small files, however many threads there are
 
 Format = ParquetFormat | ArrowFormat
 
@@ -30,6 +32,7 @@ Format = ParquetFormat | ArrowFormat
 class Target:
     def __init__(self, path: Path, request: Request, sources: list[File]):
         self.path, self.ending = path, path.suffix.lower()
+        self.few_open = Semaphore(OPEN_AT_ONCE)
         self.is_folder = bool(request.rows_per_file or request.partition_by) or path.is_dir()
         if self.ending not in FORMATS and not self.is_folder:
             raise DataError(f"{path}: the target must end in .parquet, .arrow or .feather")
@@ -59,7 +62,9 @@ class Target:
                 os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
 
     def write_small_file(self, name: Path, form: Format, rows: int, encode: Task) -> None:
-        self.write_file(name, form, iter([(rows, [encode()])]))
+        encoded = [encode()]
+        with self.few_open:
+            self.write_file(name, form, iter([(rows, encoded)]))
 
     def write(
         self,
