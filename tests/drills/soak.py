@@ -315,7 +315,8 @@ def main():
             f"kept results were found intact {kept:,} times": kept > 0,
             f"{lost} arrays from empty() were refused after a loss": 0 < lost <= losses * PROCESSES,
             **reloads,
-            f"resident MiB after each quarter: {sizes}": sizes[-1] <= 1.1 * max(sizes[:2]),
+            # One reading may catch memory that malloc has yet to give back. A leak shows in both.
+            f"resident MiB after each quarter: {sizes}": min(sizes[2:]) <= 1.1 * max(sizes[:2]),
             f"descriptors after each quarter: {descriptors}": descriptors[-1] <= descriptors[0],
         }
     )
