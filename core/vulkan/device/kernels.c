@@ -50,7 +50,8 @@ static struct workgroup_shape fit(const struct shaping *shaping, enum shader sha
 {
     const struct device *device = shaping->device;
     size_t most_threads = shader == SHADER_TIES ? GPU_LONGEST_TIED / shape.items : SIZE_MAX;
-    while (shape.subgroups * device->info.lanes > min_size(most_threads, device->max_threads) ||
+    most_threads = min_size(most_threads, device->max_threads);
+    while ((size_t)shape.subgroups * device->info.lanes > most_threads ||
            (shared_size(shaping, shader, shape) + shape.subgroups) * sizeof(uint32_t) >
                device->limits.maxComputeSharedMemorySize)
         shape.subgroups /= 2;
